@@ -26,6 +26,8 @@ SAVED = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "macintosh": CLEAN.replace("\n", "\r").encode(),
+    "doubled returns": CLEAN.replace("x_deg\n", "x_deg\n,s,deg\n").replace("\n", "\r\r\n").encode(),
+    "a note of two lines": CLEAN.replace("\n", ",note\n").replace("25,note", '25,"a,1,2\nb,3,4"').encode(),
     "minus sign": CLEAN.replace("-", "−").encode(),
     "title": f"Study 7, site B, exported on Monday, by A. Person\n,,\n\n{CLEAN}".encode(),
     "upper case": CLEAN.replace("trial,time_s,x_deg", "TRIAL,Time (s),X_DEG").encode(),
@@ -46,8 +48,10 @@ def read(path):
     return read_table(path, numbers=names, text=["trial"], required=names).drop(LINE).to_dict(as_series=False)
 
 
+@pytest.mark.parametrize("piece_characters", [2**24, 5])
 @pytest.mark.parametrize("form", SAVED)
-def test_a_table_reads_the_same_however_it_was_saved(form, tmp_path):
+def test_a_table_reads_the_same_however_it_was_saved(form, piece_characters, tmp_path, monkeypatch):
+    monkeypatch.setattr("isopter.io.text._PIECE_CHARACTERS", piece_characters)
     (tmp_path / "a.csv").write_bytes(SAVED[form])
     assert read(tmp_path / "a.csv") == EXPECTED
 

@@ -7,27 +7,17 @@ from pathlib import Path
 import polars as pl
 
 from isopter.errors import InputError
+from isopter.gaze.recording import Eye
 from isopter.io.delimited import LINE
 
-MISSING = [
-    "",
-    ".",
-    "-",
-    "--",
-    "–",
-    "—",
-    "?",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "#nv",
-    "<na>",
-    "nan",
-    "null",
-    "none",
-    "\\n",
-]
+MISSING = (
+    *("", ".", "-", "--", "–", "—", "?"),
+    *("na", "n/a", "n.a.", "#n/a", "#nv", "<na>", "nan", "null", "none", "\\n"),
+)
+EYE_NAMES: dict[str, Eye] = {
+    **dict.fromkeys(("left", "l", "os"), "left"),
+    **dict.fromkeys(("right", "r", "od"), "right"),
+}
 
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0", "wahr": "1", "falsch": "0"}
 # A mark that is followed by exactly three digits, as in 1,234, could be either kind.
@@ -46,9 +36,17 @@ def protect(text: pl.Expr) -> pl.Expr:
     return pl.when(plain_number).then(text).otherwise(text.str.replace(f"^({_FORMULA})", "'$1"))
 
 
-def unprotect(text: pl.Expr) -> pl.Expr:
+def unprotect(text: pl.Series) -> pl.Series:
     """The inverse of ``protect``, without padding; null for an empty cell."""
+    if all(label and label == label.strip().lstrip("'") for label in distinct(text)):
+        return text
     return text.str.strip_chars().str.replace(f"^'({_FORMULA})", "$1").replace("", None)
+
+
+def distinct(labels: pl.Series) -> set[str]:
+    """The values that occur. Labels come in long runs, so only each run's first is looked at."""
+    labels = labels.drop_nulls() if labels.has_nulls() else labels
+    return {*labels[:1], *labels[1:].filter(labels[1:] != labels[:-1])}
 
 
 def is_units_row(cells: Sequence[str | None]) -> bool:

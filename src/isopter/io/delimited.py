@@ -2,14 +2,14 @@
 
 import csv
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from isopter.errors import InputError
-from isopter.io.text import line_at
+from isopter.io.text import line_at, pieces
 
 LINE = "_line"  # the column that says where in the file a row stands
 
@@ -30,47 +30,72 @@ class Delimited:
     body_start: int  # in characters
     place = "line"
 
-    def cells(self, names: Sequence[str]) -> pl.DataFrame:
-        """The named columns as text, and ``LINE``."""
-        body = self.text[self.body_start : _body_end(self.text, self.body_start)]
-        if self.separator == " ":
-            body = re.sub(r"(?m)^ +| +(?= |\r?$)", "", body)
-        self._check_last_line(body)
-        # Our own header, one cell wider than the file's, makes a row with too many cells visible.
-        width = len(self.names)
-        header = self.separator.join([*map(str, range(width)), _BEYOND])
+    def cells(self, numbers: Sequence[str], text: Sequence[str]) -> pl.DataFrame:
+        """The named columns and ``LINE``. Unless all ``numbers`` are plain ones, they too come as text."""
+        end = _body_end(self.text, self.body_start)
+        self._check_last_line(self.text[max(self.text.rfind("\n", 0, end) + 1, self.body_start) : end])
         first_line = line_at(self.text, self.body_start)
+        as_text = dict.fromkeys([*numbers, *text], pl.String)
         try:
-            frame = pl.read_csv(
-                f"{header}\n{body}".encode(),
-                separator=self.separator,
-                columns=[*map(self.names.index, names), width],
-                infer_schema=False,
-                truncate_ragged_lines=True,
-            )
-        except pl.exceptions.PolarsError as error:
-            line = next((n for n, row in enumerate(body.split("\n")) if row.count('"') % 2), 0) + first_line
-            raise InputError(
-                f"{self.path}, line {line}: a quotation mark is out of place, or the file is cut off"
-            ) from error
-        frame = frame.rename({str(self.names.index(name)): name for name in names})
+            frame = self._parse(end, as_text | dict.fromkeys(numbers, pl.Float64))
+        except pl.exceptions.PolarsError:
+            try:
+                frame = self._parse(end, as_text)
+            except pl.exceptions.PolarsError as error:
+                rows = enumerate(self.text[self.body_start :].split("\n"), start=first_line)
+                line = next((number for number, row in rows if row.count('"') % 2), first_line)
+                raise InputError(
+                    f"{self.path}, line {line}: a quotation mark is out of place, or the file is cut off"
+                ) from error
         frame = frame.with_row_index(LINE, offset=first_line)
-        overlong = frame.filter(pl.col(_BEYOND).str.strip_chars() != "")
-        if overlong.height:
+        if frame[_BEYOND].count() and (overlong := frame.filter(pl.col(_BEYOND).str.contains(r"\S"))).height:
             raise InputError(
-                f"{self.path}, line {overlong[LINE][0]}: more cells than the header's {width}; "
+                f"{self.path}, line {overlong[LINE][0]}: more cells than the header's {len(self.names)}; "
                 "is the separator also used inside numbers or text?"
             )
         return frame.drop(_BEYOND)
 
-    def _check_last_line(self, body: str) -> None:
-        last = _split(body[body.rfind("\n") + 1 :], self.separator)
+    def _parse(self, end: int, types: Mapping[str, type[pl.DataType]]) -> pl.DataFrame:
+        # Our own header, one cell wider than the file's, makes a row with too many cells visible.
+        names = [*(name if name in types else f"_{place}" for place, name in enumerate(self.names)), _BEYOND]
+        header = self.separator.join(names)
+        parts = []
+        for rows in _whole_rows(pieces(self.text, self.body_start, end)):
+            if self.separator == " ":
+                rows = re.sub(r"(?m)^ +| +(?= |$)", "", rows)
+            parts.append(
+                pl.read_csv(
+                    f"{header}\n{rows}".encode(),
+                    separator=self.separator,
+                    columns=[*types, _BEYOND],
+                    schema_overrides=types,
+                    infer_schema=False,
+                    truncate_ragged_lines=True,
+                ).rechunk()
+            )
+        return pl.concat(parts)
+
+    def _check_last_line(self, line: str) -> None:
+        last = _split(line, self.separator)
         named = max((place + 1 for place, name in enumerate(self.names) if name), default=0)
         if any(last) and len(last) < named and not last[0].startswith("#"):
             raise InputError(
                 f"{self.path}, line {line_at(self.text, len(self.text))}: the file is cut off: "
                 f"its last line has {len(last)} of {named} cells"
             )
+
+
+def _whole_rows(parts: Iterable[str]) -> Iterator[str]:
+    """Join the parts that end within quotation marks, as a cell with a line break can."""
+    held, quotes = [], 0
+    for part in parts:
+        held.append(part)
+        quotes += '"' in part and part.count('"')
+        if quotes % 2 == 0:
+            yield "".join(held)
+            held.clear()
+    if held:
+        yield "".join(held)
 
 
 def column_key(name: str) -> str:
@@ -112,7 +137,7 @@ def _body_end(text: str, start: int) -> int:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    line = line.strip(" \r\n")
+    line = line.strip(" \n")
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t"), [])
     except csv.Error:  # a cell of over 128 KiB

@@ -9,17 +9,9 @@ from typing import Any
 
 from isopter.errors import InputError
 from isopter.gaze.recording import Eye
+from isopter.io.cells import EYE_NAMES
 from isopter.io.delimited import LINE
 from isopter.io.tables import read_table
-
-_EYES: dict[str, Eye] = {
-    "left": "left",
-    "l": "left",
-    "os": "left",
-    "right": "right",
-    "r": "right",
-    "od": "right",
-}
 
 
 @dataclass(frozen=True)
@@ -41,11 +33,11 @@ def parse_date(text: str, place: str) -> datetime.date:
 
 def _participant(row: dict[str, Any], place: str) -> Participant:
     eye, date = row.get("eye"), row.get("date")
-    if eye and eye.lower() not in _EYES:
+    if eye and eye.lower() not in EYE_NAMES:
         raise InputError(f"{place}: the eye must be left or right, not {eye!r}")
     return Participant(
         row.get("id"),
-        _EYES[eye.lower()] if eye else None,
+        EYE_NAMES[eye.lower()] if eye else None,
         row.get("age"),
         row.get("group"),
         parse_date(date, place) if date else None,

@@ -3,12 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from isopter.errors import InputError
 from isopter.gaze.recording import Condition
+from isopter.io.cells import distinct
 from isopter.io.delimited import LINE
 
 SHUFFLE_S = 0.05  # samples out of order by less than this are sorted; a longer step back is a broken clock
@@ -60,11 +62,11 @@ def split_stretches(
 def _trials(samples: pl.DataFrame) -> list[pl.DataFrame]:
     """A label that comes back after another trial, with a break in time, starts a new trial."""
     samples = samples.with_columns(run=pl.col("trial").rle_id())
-    if samples["run"][-1] + 1 > samples["trial"].n_unique():
+    if samples["run"][-1] + 1 > len(distinct(samples["trial"])):
         restart = (pl.col("run").diff() != 0) & (pl.col("time_s").diff().abs() > SHUFFLE_S)
         samples = samples.with_columns(run=restart.fill_null(False).cum_sum().over("trial"))
         return samples.partition_by("trial", "run")
-    lengths = samples["run"].rle().struct.field("len").to_numpy()
+    lengths = np.bincount(samples["run"].to_numpy())
     return [
         samples.slice(stop - length, length) for length, stop in zip(lengths, np.cumsum(lengths), strict=True)
     ]
@@ -122,13 +124,13 @@ def _stretch(label: str, rows: pl.DataFrame) -> Stretch:
     given = {
         name for name in ("contrast", "condition", "hidden") if name in rows.columns and rows[name].count()
     }
-    conditions = rows["condition"].drop_nulls().unique() if "condition" in given else pl.Series()
+    conditions = distinct(rows["condition"]) if "condition" in given else set()
     return Stretch(
         label,
         rows["time_s"].to_numpy(writable=True),
         position("target"),
         position("gaze"),
         contrast=rows["contrast"].to_numpy(writable=True) if "contrast" in given else None,
-        condition=conditions[0] if len(conditions) == 1 else None,
+        condition=cast(Condition, conditions.pop()) if len(conditions) == 1 else None,
         hidden=rows["hidden"].to_numpy() == 1 if "hidden" in given else None,
     )

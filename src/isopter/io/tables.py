@@ -32,8 +32,9 @@ class Parquet:
     names: tuple[str, ...]
     place = "row"
 
-    def cells(self, names: Sequence[str]) -> pl.DataFrame:
+    def cells(self, numbers: Sequence[str], text: Sequence[str]) -> pl.DataFrame:
         """The named columns, and ``LINE``, which here counts rows."""
+        names = [*numbers, *text]
         with _parquet_errors(self.path):
             scan = pl.scan_parquet(self.path.absolute(), glob=False)
             check_samples(self.path, scan.select(pl.len()).collect().item())
@@ -71,19 +72,18 @@ def read_columns(table: Table, *, numbers: Iterable[str] = (), text: Iterable[st
     for name in (*numbers, *text):
         if table.names.count(name) > 1:
             raise InputError(f"{table.path}, header: the column {name} appears twice")
-    frame = table.cells([*numbers, *text])
-    if isinstance(table, Delimited):
-        frame = frame.filter(_holds_data(table, numbers, text))
-        if numbers and frame.height and is_units_row(frame.select(numbers).row(0)):
-            frame = frame[1:]
-        frame = frame.with_columns(unprotect(pl.col(name)) for name in text)
+    frame = table.cells(numbers, text)
     typed = [name for name in numbers if frame.schema[name] == pl.String]
+    if isinstance(table, Delimited):
+        frame = _data_rows(table, frame, typed, text)
+        frame = frame.with_columns(unprotect(frame[name]) for name in text)
     frame = parse_numbers(table.path, frame, typed, table.separator if isinstance(table, Delimited) else "")
     frame = frame.with_columns(
         *(pl.col(name).cast(pl.Float64).fill_nan(None) for name in numbers),
         *(pl.col(name).cast(pl.String) for name in text),
     )
-    frame = frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
+    if all(column.has_nulls() for column in frame.drop(LINE)):
+        frame = frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
     if frame.is_empty():
         raise InputError(f"{table.path}: the table has a header but no rows")
     return frame
@@ -105,17 +105,24 @@ def read_table(
     return read_columns(table, numbers=numbers, text=text)
 
 
-def _holds_data(table: Delimited, numbers: Sequence[str], text: Sequence[str]) -> pl.Expr:
-    """False for a repeat of the header, where files were joined, and for a comment."""
-    keep = pl.lit(True)
-    if numbers:
-        header = "(?i)^\\W*" + numbers[0].replace("_", "[\\W_]*") + "\\W*$"
-        keep &= ~pl.col(numbers[0]).str.contains(header).fill_null(False)
-    first, *others = sorted([*numbers, *text], key=table.names.index)
-    if others:
-        alone = pl.all_horizontal(pl.col(name).is_null() for name in others)
-        keep &= ~(alone & pl.col(first).str.starts_with("#").fill_null(False))
-    return keep
+def _data_rows(
+    table: Delimited, frame: pl.DataFrame, typed: Sequence[str], text: Sequence[str]
+) -> pl.DataFrame:
+    """Without comments, a row of units, and repeats of the header where files were joined.
+
+    ``typed`` are the columns of numbers that came as text. Where there are none, the last two cannot occur.
+    """
+    first, *others = sorted(frame.drop(LINE).columns, key=table.names.index)
+    if first in (*typed, *text) and others and all(frame[name].has_nulls() for name in others):
+        alone = pl.all_horizontal(pl.col(others).is_null())
+        frame = frame.filter(~(alone & pl.col(first).str.starts_with("#").fill_null(False)))
+    if typed:
+        header = "(?i)^\\W*" + typed[0].replace("_", "[\\W_]*") + "\\W*$"
+        frame = frame.filter(~pl.col(typed[0]).str.contains(header).fill_null(False))
+        frame = frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
+        if frame.height and is_units_row(frame.select(typed).row(0)):
+            frame = frame[1:]
+    return frame
 
 
 @contextmanager

@@ -2,9 +2,9 @@
 
 import gzip
 import json
-import re
 import zlib
-from io import BufferedIOBase, BytesIO
+from collections.abc import Iterator
+from io import BufferedIOBase, BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from isopter.io.limits import MAX_LINE_CHARACTERS, check_bytes, check_samples
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _GZIP_MAGIC = b"\x1f\x8b"
 _BLOCK_BYTES = 8 * 2**20
+_PIECE_CHARACTERS = 2**24
+_BINARY = "binary data; the file is damaged, or is not a text file"
 
 
 def check_file(path: Path) -> None:
@@ -35,19 +37,16 @@ def read_start(path: Path, size: int) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """A whole file, with every line ending in ``\\n`` or ``\\r\\n``."""
+    """A whole file, with every line ending in ``\\n``."""
     content = _read_bytes(path)
     encoding = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) or 1)["encoding"]
-    text = content.decode(encoding or "utf-8", errors="replace")
-    del content
+    if encoding is None:
+        raise InputError(f"{path}: {_BINARY}")
+    text = TextIOWrapper(BytesIO(content), encoding, errors="replace").read()
     if (place := text.find("\0")) >= 0:
-        raise InputError(
-            f"{path}, line {line_at(text, place)}: binary data; the file is damaged, or is not a text file"
-        )
+        raise InputError(f"{path}, line {line_at(text, place)}: {_BINARY}")
     if not text or text.isspace():
         raise InputError(f"{path}: the file is empty")
-    if re.search(r"\r[^\n]", text[:MAX_LINE_CHARACTERS]):  # Excel's "CSV (Macintosh)", or \r\r\n
-        text = re.sub(r"\r*\n|\r", "\n", text)
     if len(text) > MAX_LINE_CHARACTERS and text.find("\n", 0, MAX_LINE_CHARACTERS) < 0:
         raise InputError(f"{path}, line 1: the line is over the limit of {MAX_LINE_CHARACTERS:,} characters")
     return text
@@ -69,6 +68,14 @@ def read_json(path: Path) -> dict[str, Any]:
 def line_at(text: str, place: int) -> int:
     """The number of the line that holds the character ``text[place]``."""
     return text.count("\n", 0, place) + 1
+
+
+def pieces(text: str, start: int, stop: int) -> Iterator[str]:
+    """``text[start:stop]`` in runs of whole lines. Parsed one by one, only their numbers pile up."""
+    while (end := text.find("\n", start + _PIECE_CHARACTERS, stop - 1) + 1) > 0:
+        yield text[start:end]
+        start = end
+    yield text[start:stop]
 
 
 def _read_bytes(path: Path) -> bytes:

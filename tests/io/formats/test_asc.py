@@ -89,7 +89,7 @@ def test_a_file_cut_anywhere_is_refused_or_gives_only_true_samples(length):
 
 
 def test_a_long_file_is_read_in_pieces_with_true_line_numbers(monkeypatch):
-    monkeypatch.setattr(asc, "_PIECE_CHARACTERS", 30)
+    monkeypatch.setattr("isopter.io.text._PIECE_CHARACTERS", 30)
     assert read(HEAD + SAMPLES).gaze["left"].select("_line", "gaze_x").rows() == [(4, 1.5), (5, 3.5)]
 
 

@@ -58,6 +58,13 @@ def test_a_data_set_gives_its_eye_screen_and_targets(dataset):
     assert not trial.target_deg.any()
 
 
+def test_without_timestamps_an_empty_line_is_refused_since_lines_count_time(dataset):
+    path = dataset(Columns=["x_coordinate", "y_coordinate"])
+    path.write_bytes(gzip.compress(b"1\t2\n\n3\t4\n"))
+    with pytest.raises(InputError, match="line 2: an empty line"):
+        read_recording(path)
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [

@@ -86,6 +86,51 @@ def test_a_tobii_export_without_units(step, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("unit", "other"), [(" [MCS px]", "Pupil diameter left"), ("", "Gaze point 3D X"), ("", "Gyro X")]
+)
+def test_tobii_glasses_give_a_cameras_frame_and_never_screen_pixels(unit, other, tmp_path):
+    header = f"Recording timestamp [μs]\tSensor\tGaze point X{unit}\tGaze point Y{unit}\t{other}\n"
+    rows = "0\tEye Tracker\t960\t540\t3,5\n4000\tGyroscope\t\t\t0,25\n10000\tEye Tracker\t\t\t\n"
+    (tmp_path / "a.tsv").write_text(header + rows, "utf-8")
+    source = read(tmp_path / "a.tsv")
+    assert (source.units, source.screen_px) == ("camera", None)
+    np.testing.assert_allclose(gaze(source), [[0, 960, 540], [0.01, np.nan, np.nan]])
+
+
+def test_pupil_cloud_gives_each_eyes_own_gaze(tmp_path):
+    names = [f"gaze {eye}{axis} [px]" for eye in ("", "mono left ", "mono right ") for axis in "xy"]
+    (tmp_path / "gaze.csv").write_text(f"timestamp [ns],{','.join(names)}\n1000000000,1,2,3,4,5,6\n")
+    source = read(tmp_path)
+    assert [gaze(source, eye).tolist() for eye in ("left", "right")] == [[[1, 3, 4]], [[1, 5, 6]]]
+    with pytest.raises(InputError, match="both eyes"):
+        source.choose_eye(None)
+
+
+@pytest.mark.parametrize(
+    ("cameras", "expected"),
+    [
+        (["9.5-0 9.5-1", "9.5-0 9.6-1", "9.7-1", "9.7-0 9.8-1"], {None: [0, 1, 2, 3]}),
+        (["9.5-0", "9.5-1", "9.6-0", "9.6-1"], {"right": [0, 2], "left": [1, 3]}),
+        (["9.5-1"] * 4, {"left": [0, 1, 2, 3]}),
+    ],
+    ids=["combined", "taking turns", "one camera"],
+)
+def test_pupil_core_never_interleaves_two_eyes(cameras, expected, tmp_path):
+    rows = "".join(f"{n / 100},0.9,{n},0.5,{used}\n" for n, used in enumerate(cameras))
+    (tmp_path / "a.csv").write_text(f"gaze_timestamp,confidence,norm_pos_x,norm_pos_y,base_data\n{rows}")
+    assert {eye: rows["gaze_x"].to_list() for eye, rows in read(tmp_path / "a.csv").gaze.items()} == expected
+
+
+def test_neon_keeps_an_eyes_own_gaze_and_clock_where_only_the_combined_gaze_was_redone(tmp_path):
+    (tmp_path / "info.json").write_text('{"start_time": 0}')
+    for number, name in enumerate(["gaze ps1", "gaze_200hz", "gaze_left ps1"], start=1):
+        np.array([number * 10**9], "<i8").tofile(tmp_path / f"{name}.time")
+        np.array([number, 7], "<f4").tofile(tmp_path / f"{name}.raw")
+    source = read(tmp_path)
+    assert (gaze(source).tolist(), gaze(source, "left").tolist()) == ([[2, 2, 7]], [[3, 3, 7]])
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "world_timestamp,gaze_timestamp,x_norm,y_norm,on_surf,confidence\n0,1,1.25,0.75,False,0.9\n0,2,0.5,0.5,True,0.1\n",

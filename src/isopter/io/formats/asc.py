@@ -19,12 +19,11 @@ from isopter.gaze.recording import Eye
 from isopter.io.delimited import LINE
 from isopter.io.formats.eyelink import NOT_GAZE, Block, eyelink_source, to_number
 from isopter.io.source import Source
-from isopter.io.text import line_at
+from isopter.io.text import line_at, pieces
 
 _SIGNS = re.compile(
     r"^(\*\* (CONVERTED FROM|TYPE: EDF)|MSG\s+\d|START\s+\d|SAMPLES\s+(GAZE|HREF|PUPIL))", re.M
 )
-_PIECE_CHARACTERS = 2**24  # the text is parsed piece by piece, so that only its numbers pile up
 _CELLS = {"time_ms": 0, "x1": 1, "y1": 2, "x2": 4, "y2": 5}  # places in a sample line
 _LAST_CELL = 6  # the second pupil's size
 _EYES: dict[str, Eye] = {"LEFT": "left", "RIGHT": "right"}
@@ -37,8 +36,8 @@ def is_asc(text: str) -> bool:
 
 def read_asc(path: Path, text: str) -> Source:
     """Read the text of an ASC file."""
-    pieces = [_parse(*piece) for piece in _pieces(text)]
-    samples, others = (pl.concat(parts) for parts in zip(*pieces, strict=True))
+    parsed = (_parse(lines, numbers) for lines, numbers in _lines_and_numbers(text))
+    samples, others = map(pl.concat, zip(*parsed, strict=True))
     _check_last_line(path, text)
     blocks, extents = _blocks(path, others.filter(~pl.col("text").str.starts_with("MSG")))
     samples = _in_blocks(path, samples, blocks, extents)
@@ -55,17 +54,16 @@ def read_asc(path: Path, text: str) -> Source:
     )
 
 
-def _pieces(text: str) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+def _lines_and_numbers(text: str) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """Each line as text, and the same lines' first cells as numbers, where they are plain numbers."""
-    start, line = 0, 1
-    while start <= len(text):
-        stop = text.find("\n", start + _PIECE_CHARACTERS) + 1 or len(text) + 1
-        content = ("\t" * _LAST_CELL + "\n" + text[start:stop]).encode()  # the first line sets the width
+    line = 1
+    for piece in pieces(text, 0, len(text)):
+        content = ("\t" * _LAST_CELL + "\n" + piece).encode()  # the first line sets the width
         read = partial(pl.read_csv, content, has_header=False, quote_char=None, truncate_ragged_lines=True)
         lines = read(separator="\0", schema={"text": pl.String})[1:]
         schema = {f"field_{place}": pl.Float64 for place in range(_LAST_CELL + 1)}
         yield lines.with_row_index(LINE, line), read(separator="\t", schema=schema, ignore_errors=True)[1:]
-        start, line = stop, line + len(lines)
+        line += len(lines)
 
 
 def _parse(lines: pl.DataFrame, numbers: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -13,7 +13,7 @@ from isopter.io.formats.eyelink import target_positions, timed_messages
 from isopter.io.read_options import TIME_UNITS_S, ReadOptions, Units
 from isopter.io.source import MESSAGES, Source
 from isopter.io.tables import read_columns, require_columns
-from isopter.io.text import read_json, read_text
+from isopter.io.text import line_at, read_json, read_text
 
 POSITIONS = {
     "gaze_x": "x_coordinate",
@@ -113,6 +113,11 @@ def read_bids(path: Path, options: ReadOptions) -> Source:
     if "timestamp" in frame.columns:
         unit_s = _time_unit_s(table, frame, sidecar, rate_hz, _entry(metadata, "timestamp", "Units"))
         frame = frame.with_columns(time_s=pl.col("timestamp") * unit_s)
+    elif (blank := table.text.rstrip("\n").find("\n\n")) >= 0:
+        raise InputError(
+            f"{path}, line {line_at(table.text, blank) + 1}: an empty line, in a table that has no "
+            "timestamp column and so counts time by its lines"
+        )
     else:
         unit_s, frame = 1.0, frame.with_columns(time_s=(pl.col(LINE) - 1) / rate_hz)
     frame = frame.rename({name: role for role, name in POSITIONS.items()}, strict=False)

@@ -1,12 +1,14 @@
 """Tables with one column per quantity: our own, and any other whose columns the user names."""
 
 from collections.abc import Mapping
+from typing import get_args
 
+import numpy as np
 import polars as pl
 
 from isopter.errors import InputError
 from isopter.gaze.recording import Eye
-from isopter.io.cells import MISSING
+from isopter.io.cells import EYE_NAMES, MISSING, distinct
 from isopter.io.delimited import LINE, column_key
 from isopter.io.read_options import TIME_UNITS_S, ReadOptions, Units
 from isopter.io.source import Source
@@ -20,8 +22,8 @@ MOST_CONTRAST = 10.0  # no grey screen reaches this; percentages do
 WIDEST_DEG = 90.0
 
 _TEXT = ("trial", "condition", "eye")
-_SPELLINGS = {
-    "eye": {"left": "left", "l": "left", "os": "left", "right": "right", "r": "right", "od": "right"},
+_SPELLINGS: dict[str, Mapping[str, str]] = {
+    "eye": EYE_NAMES,
     "condition": {"smooth": "smooth", "saccadic": "saccadic"},
 }
 
@@ -71,19 +73,22 @@ def _read_roles(
             "valid"
         )
     _check_values(table, frame, roles, units)
-    blocks = frame["trial"].n_unique()
+    blocks = len(distinct(frame["trial"]))
     return Source(table.path, name, _by_eye(table, frame), units, frame.height, blocks, place=table.place)
 
 
 def _refuse(table: Table, frame: pl.DataFrame, wrong: pl.Expr, role: str, message: str) -> None:
     """Raise for the first row that is ``wrong``; ``{}`` in the message stands for its value."""
-    if (rows := frame.filter(wrong)).height:
+    if frame.select(wrong).to_series().any():
+        rows = frame.filter(wrong)
         cause = message.replace("{}", repr(rows[role][0])[:40])
         raise InputError(f"{table.path}, {table.place} {rows[LINE][0]}: {cause}")
 
 
 def _with_times(table: Table, frame: pl.DataFrame, column: str) -> pl.DataFrame:
     """A row with neither a time nor a position is a remark, such as a footer."""
+    if np.isfinite(frame["time_s"].to_numpy()).all():
+        return frame
     untimed = ~pl.col("time_s").is_finite().fill_null(False)
     placed = pl.any_horizontal(pl.col("^(gaze|target)_[xy]$").is_not_null())
     _refuse(table, frame, untimed & placed, "time_s", f"{column} is empty or not finite")
@@ -103,7 +108,7 @@ def _with_labels(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
 
 def _with_spelling(table: Table, frame: pl.DataFrame, role: str) -> pl.DataFrame:
     spellings = dict.fromkeys(MISSING) | _SPELLINGS[role]
-    found = frame[role].drop_nulls().unique().to_list()
+    found = distinct(frame[role])
     unknown = [word for word in found if word.lower() not in spellings]
     allowed = " or ".join(dict.fromkeys(_SPELLINGS[role].values()))
     if unknown:
@@ -122,7 +127,7 @@ def _check_values(table: Table, frame: pl.DataFrame, roles: Mapping[str, str], u
         _refuse(table, frame, ~pl.col("hidden").is_in([0.0, 1.0]), "hidden", "hidden is {}, not 0 or 1")
     for role in (role for role in POSITIONS if role in roles and units == "deg"):
         wide = pl.col(role).abs() > WIDEST_DEG
-        values = frame.filter(wide)[role]
+        values = frame.select(pl.col(role).filter(wide)).to_series()
         # Trackers mark lost samples with one large number, and fling a few wide in blinks.
         varied = len(values) - (values.unique_counts().max() or 0)  # type: ignore[operator]
         if varied > (0 if role.startswith("target") else 0.2 * frame[role].count()):
@@ -132,7 +137,8 @@ def _check_values(table: Table, frame: pl.DataFrame, roles: Mapping[str, str], u
 
 
 def _by_eye(table: Table, frame: pl.DataFrame) -> dict[Eye | None, pl.DataFrame]:
-    eyes = frame["eye"].drop_nulls().unique().to_list() if "eye" in frame.columns else []
+    found = distinct(frame["eye"]) if "eye" in frame.columns else set()
+    eyes = [eye for eye in get_args(Eye) if eye in found]
     if len(eyes) < 2:
         return {next(iter(eyes), None): frame.drop("eye", strict=False)}
     _refuse(table, frame, pl.col("eye").is_null(), "eye", "eye is empty, in a table that holds both eyes")

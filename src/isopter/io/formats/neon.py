@@ -22,9 +22,7 @@ from isopter.io.text import read_json, read_text
 _EYE_CAMERA = "Neon Sensor Module v1"
 _STAMP = np.dtype("<i8")  # nanoseconds since 1970
 _POINT = np.dtype(("<f4", 2))  # pixels
-_REDONE = (
-    "_200hz"  # Pupil Cloud's recomputation of the whole recording, in place of the parts " ps1", " ps2" ...
-)
+_REDONE = "_200hz"  # Pupil Cloud's recomputation of it all, in place of the parts " ps1", " ps2" ...
 _GAZE_STREAMS: dict[Eye | None, str] = {None: "gaze", "left": "gaze_left", "right": "gaze_right"}
 _CALIBRATION = np.dtype([("version_and_serial", "V7"), ("matrix", "<f8", (3, 3)), ("distortion", "<f8", 8)])
 
@@ -58,15 +56,12 @@ def eye_video_parts(folder: Path) -> list[VideoPart]:
 def read_neon(folder: Path) -> Source:
     """Gaze in the scene camera's frame: of both eyes combined, and of each where it was recorded."""
     start_ns = _start_ns(folder)
-    parts = [path.stem.removeprefix("gaze") for path in _parts(folder, "gaze", ".time")]
-    blocks = len(parts) or 1
-    if all((folder / f"gaze{_REDONE}{suffix}").is_file() for suffix in (".raw", ".time")):
-        parts = [_REDONE]
-    if not parts:
+    if not (blocks := len(_parts(folder, "gaze", ".time")) or len(_gaze_parts(folder, "gaze"))):
         raise InputError(f"{folder}: the recording has no gaze (gaze ps1.raw and gaze ps1.time)")
     gaze: dict[Eye | None, pl.DataFrame] = {}
     for eye, stream in _GAZE_STREAMS.items():
-        if eye is None or all((folder / f"{stream}{part}.raw").is_file() for part in parts):
+        parts = _gaze_parts(folder, stream)
+        if eye is None or any((folder / f"{stream}{part}.raw").is_file() for part in parts):
             samples = pl.concat(_samples(folder, stream, part, start_ns) for part in parts)
             if eye is None or samples["gaze_x"].count():
                 gaze[eye] = _corrected(folder, samples.with_row_index(LINE, 1))
@@ -78,9 +73,18 @@ def read_neon(folder: Path) -> Source:
     )
 
 
+def _gaze_parts(folder: Path, stream: str) -> list[str]:
+    """What follows ``stream`` in the names of its files. Pupil Cloud may have redone one stream only."""
+    if (folder / f"{stream}{_REDONE}.raw").is_file() and (folder / f"gaze{_REDONE}.time").is_file():
+        return [_REDONE]
+    clocks = _parts(folder, stream, ".time") or _parts(folder, "gaze", ".time")
+    return [f" {path.stem.rpartition(' ')[2]}" for path in clocks]
+
+
 def _samples(folder: Path, stream: str, part: str, start_ns: int) -> pl.DataFrame:
-    time_ns = _stamps_ns(folder / f"gaze{part}.time")
     path = folder / f"{stream}{part}.raw"
+    own_clock = path.with_suffix(".time")
+    time_ns = _stamps_ns(own_clock if own_clock.is_file() else folder / f"gaze{part}.time")
     size = path.stat().st_size if path.is_file() else 0
     if size != len(time_ns) * _POINT.itemsize:
         raise InputError(

@@ -80,8 +80,8 @@ def read_pupil_labs(table: Table) -> Source:
         camera := _scene_camera(table.path.with_name("scene_camera.json"))
     ):
         gaze = {eye: undistorted(rows, *camera) for eye, rows in gaze.items()}
-    if (only := _only_eye(frame)) is not None:
-        gaze = {only: gaze[None]}
+    if "base_data" in frame.columns:
+        gaze = _by_camera(gaze[None], frame["base_data"])
     return Source(
         table.path,
         layout.format,
@@ -117,16 +117,19 @@ def _one_recording(table: Table, frame: pl.DataFrame) -> str | None:
     return frame["recording_id"][0]
 
 
-def _only_eye(frame: pl.DataFrame) -> Eye | None:
-    """Pupil Core lists the pupil images behind each point as time-camera."""
-    if "base_data" not in frame.columns:
-        return None
-    used = [
-        eye
+def _by_camera(gaze: pl.DataFrame, base_data: pl.Series) -> dict[Eye | None, pl.DataFrame]:
+    """Pupil Core lists the pupil images behind each point as time-camera.
+
+    It combines the eyes where it finds both pupils. Where it seldom does, as with one eye covered, the rows
+    of the two cameras take turns, and are two records.
+    """
+    uses = {
+        eye: base_data.str.contains(rf"\d-{camera}\b").fill_null(False)
         for camera, eye in _CAMERA_EYES.items()
-        if frame["base_data"].str.contains(rf"\d-{camera}\b").any()
-    ]
-    return used[0] if len(used) == 1 else None
+    }
+    if (uses["left"] == uses["right"]).sum() >= len(gaze) / 2:
+        return {None: gaze}
+    return {eye: gaze.filter(rows) for eye, rows in uses.items() if rows.any()}
 
 
 def _scene_camera(path: Path) -> tuple[np.ndarray, np.ndarray] | None:

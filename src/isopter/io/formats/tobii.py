@@ -31,6 +31,7 @@ _TEXT = (
     "participant_name",
     "recording_name",
 )
+_OF_GLASSES = re.compile("^(gaze_point_3d|pupil_position|gyro|accelerometer|recording_media)_|_hucs_")
 _LONGEST_STEP_MS = 100  # without a unit, a longer step is in microseconds
 
 
@@ -63,7 +64,7 @@ def read_tobii(table: Table) -> Source:
         raise InputError(f"{table.path}: the export has no eye-tracker rows")
     unit_s = _time_unit_s(found["time"]["unit"], rows["time"])
     rows = rows.with_columns(time_s=_fine_time_s(rows, unit_s), trial=1)
-    worn = any(name.startswith("gaze_point_3d") for name in table.names) or any(
+    worn = any(map(_OF_GLASSES.search, table.names)) or any(
         "mcs" in found[f"{point}_x"].string for point in points.values()
     )
     size = [frame[side].max() for side in ("width", "height") if side in found and frame[side].count()]
