@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isopter.contour import fourier, overlap, statistics
-from isopter.contour.fourier import Contours, evaluate, fit_polygons, transform
+from isopter.contour.fourier import Contours, evaluate, fit_polygons, fit_smooth, transform
 from isopter.contour.interpolation import interpolate
 from isopter.contour.masks import fit_masks, rasterise
 from isopter.contour.overlap import iou
@@ -128,3 +128,16 @@ def test_interpolation_is_linear_in_time_and_bridges_nothing():
         [np.nan, 25, 40, np.nan, 20, np.nan, np.nan], abs=1e-3, nan_ok=True
     )
     assert result.confidence.tolist() == [0, 1, 1, 0, 1, 0, 0]
+
+
+@pytest.mark.parametrize("ripple", [0, 0.05, 0.2])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_smooth_curve_gives_the_coefficients_of_its_dense_polygon(ripple, direction):
+    def curve(count):
+        t = direction * np.arange(count) * 2 * np.pi / count + 0.4
+        z = (1 + 0.2 * np.cos(t) + ripple * np.sin(5 * t) + ripple / 2 * np.cos(3 * t)) * np.exp(1j * t)
+        return (20 * z + (5 + 3j) * z.conj() + 4000 - 300j)[None]
+
+    dense = curve(5000)
+    expected = fit_polygons(np.stack([dense.real, dense.imag], axis=2))
+    assert fit_smooth(curve(64)) == pytest.approx(expected, abs=0.003)

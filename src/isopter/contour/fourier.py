@@ -17,6 +17,7 @@ import numpy as np
 from isopter.errors import InputError
 
 MODES = 8  # enough for a pupil, by Table S1 of the paper
+FIRST_MODE = np.array([[2, 3, 0], [4, 5, 1]])  # the columns that map (cos t, sin t, 1) to an ellipse
 _MIN_SAMPLES = 128
 _FOLD_RAD = 0.5  # a contour whose polar angle runs back this far is fitted by least squares alone
 _FOLD_STEPS = 30
@@ -183,6 +184,41 @@ def fit_polygons(points: np.ndarray, modes: int = MODES) -> np.ndarray:
         weights[i] = _fit_folded(np.column_stack([x[i], y[i]]), u[i] + 1j * v[i], modes)
     weights[:, :, 0] += (origin + centroid).T
     return _to_rows(weights)
+
+
+@lru_cache
+def _differentiator(count: int) -> np.ndarray:
+    """The matrix that takes even samples of a smooth, periodic function to those of its derivative."""
+    return np.fft.ifft(np.fft.fft(np.eye(count)) * 1j * np.fft.fftfreq(count, 1 / count))
+
+
+def fit_smooth(points: np.ndarray) -> np.ndarray:
+    """(n, m) samples x + iy of smooth curves, at even steps of any parameter → (n, 34) coefficients.
+
+    The same answer as ``fit_polygons`` on a far denser polygon, in a fraction of its time: the integrals
+    over t are taken over the given parameter, where a plain sum converges at once.
+    """
+    origin = points[:, :1]
+    z = points - origin
+    tangent = z @ _differentiator(z.shape[1])
+    cross = (z.conj() * tangent).imag
+    centroid = (np.vecdot(cross, z) / (1.5 * cross.sum(axis=1)))[:, None]
+    z -= centroid
+    mirrored = z.conj()
+    weighted = (mirrored * tangent).imag * z
+    ratio = np.vecdot(mirrored, weighted) / np.vecdot(z, weighted)  # (xx − yy + 2i xy) / (xx + yy)
+    stretch = (ratio / (1 + np.sqrt(1 - abs(ratio) ** 2)))[:, None]
+    whitened = z - stretch * mirrored
+    step = ((tangent - stretch * tangent.conj()) / whitened).imag
+    step /= step.sum(axis=1, keepdims=True)
+    waves = np.repeat((whitened / abs(whitened))[:, None], MODES, axis=1).cumprod(axis=1)
+    z *= step
+    modes = 2 * waves @ z.view(float).reshape(len(z), -1, 2)  # a + ib and c + id
+    center = z.sum(axis=1, keepdims=True) + centroid + origin
+    rows = np.concatenate([center, modes.reshape(len(z), -1)], axis=1).view(float)
+    if (folded := step.min(axis=1) <= 0).any():
+        rows[folded] = fit_polygons(np.stack([points.real, points.imag], axis=2)[folded])
+    return rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,34 +1,49 @@
 """The locator's view of a frame, and the meaning of its answer."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
 SIDE_PX = 64
 CELL_PX = 4
-_LOGARITHM = np.log(np.arange(256, dtype=np.float32) + 4)
+_LEVELS = np.arange(256, dtype=np.float32)
+_LOGARITHMS = np.log(abs(_LEVELS - _LEVELS[:, None]) + 4)  # of each level, for each darkest level
+
+
+@lru_cache
+def _sizes(height: int, width: int, side_px: int) -> list[tuple[int, int]]:
+    """The widths and heights to go through. Halving is several times faster than shrinking at once."""
+    scale = side_px / (height * width) ** 0.5
+    last_width, last_height = (8 * min(max(round(side * scale / 8), 2), side_px) for side in (width, height))
+    sizes = []
+    while width >= 2 * last_width and height >= 2 * last_height:
+        width, height = width // 2, height // 2
+        sizes.append((width, height))
+    return [*sizes, (last_width, last_height)]
 
 
 def shrink(image: np.ndarray, side_px: int) -> np.ndarray:
     """The image with about ``side_px``² pixels, and sides that are multiples of 8."""
-    height, width = image.shape
-    scale = side_px / (height * width) ** 0.5
-    size = [8 * min(max(round(side * scale / 8), 2), side_px) for side in (width, height)]
-    while (
-        image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]
-    ):  # several times faster than at once
-        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    for size in _sizes(*image.shape, side_px):
+        image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    return image
 
 
 def overview_features(small: np.ndarray) -> np.ndarray:
     """(n, height, width) uint8 → (n, 2, height, width): standardised log intensity, and rank."""
+    counts = np.array([cv2.calcHist([image], [0], None, [256], [0, 256]).ravel() for image in small])
+    shares = counts / small[0].size
+    logarithms = _LOGARITHMS[(counts > 0).argmax(axis=1)]
+    logarithms -= np.vecdot(shares, logarithms)[:, None]
+    logarithms /= np.sqrt(np.vecdot(shares, logarithms**2))[:, None] + 0.05
+    above_darkest = (shares.cumsum(axis=1) > shares) * shares
+    ranks = above_darkest.cumsum(axis=1)
+    ranks = np.rint(ranks * (255 / (ranks[:, -1:] + 1e-9))) / 64 - 2
     features = np.empty((len(small), 2, *small.shape[1:]), np.float32)
-    for image, (logarithm, rank) in zip(small, features, strict=True):
-        cv2.LUT(image - image.min(), _LOGARITHM, logarithm)
-        rank[:] = cv2.equalizeHist(image)
-    features[:, 0] -= features[:, 0].mean(axis=(1, 2), keepdims=True)
-    features[:, 0] /= np.sqrt(np.square(features[:, 0]).mean(axis=(1, 2), keepdims=True)) + 0.05
-    features[:, 1] = features[:, 1] / 64 - 2
+    for image, logarithm, rank, out in zip(small, logarithms, ranks, features, strict=True):
+        cv2.LUT(image, logarithm, out[0])
+        cv2.LUT(image, rank, out[1])
     return features
 
 

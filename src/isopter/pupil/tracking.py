@@ -1,10 +1,12 @@
 """Consecutive frames of one eye, where a nearby frame says where to look."""
 
+from bisect import bisect
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from isopter.contour.fourier import Contours
+from isopter.contour.fourier import FIRST_MODE, Contours
 from isopter.pupil import rays
 from isopter.pupil.frames import as_frames
 from isopter.pupil.refine import FOUND, Findings, refine
@@ -24,37 +26,36 @@ class Tracker:
     def __init__(self, networks: Networks) -> None:
         self._networks = networks
         self._frames_seen = 0
-        self._last = np.empty((0, 2, 3))  # the latest pupil that was certain
+        self._last: np.ndarray | None = None  # the ellipse of the latest pupil that was certain
 
     def __call__(self, frames: np.ndarray | Sequence[np.ndarray]) -> Contours:
         frames = as_frames(frames)
-        findings = Findings.empty(len(frames))
-        for start in range(0, len(frames), _STRETCH):
-            stretch = frames[start : start + _STRETCH]
-            findings.put(start + np.arange(len(stretch)), self._follow(stretch))
-        return findings.contours()
+        if len(frames) <= _STRETCH:
+            return self._follow(frames)
+        starts = range(0, len(frames), _STRETCH)
+        return Contours.concatenate([self._follow(frames[start : start + _STRETCH]) for start in starts])
 
-    def _follow(self, frames: Sequence[np.ndarray]) -> Findings:
-        rows = np.arange(len(frames))
+    def _follow(self, frames: Sequence[np.ndarray]) -> Contours:
         findings = Findings.empty(len(frames))
-        is_key = (self._frames_seen + rows) % _SEARCH_EVERY == 0
+        keys = list(range(-self._frames_seen % _SEARCH_EVERY, len(frames), _SEARCH_EVERY))
+        rest = [row for row in range(len(frames)) if (self._frames_seen + row) % _SEARCH_EVERY]
         self._frames_seen += len(frames)
-        places, starts = np.full(len(self._last), -1), self._last
-        if is_key.any():
-            keys = rows[is_key]
+        starts = {} if self._last is None else {-1: self._last}
+        if keys:
             findings.put(keys, search(self._networks, [frames[row] for row in keys]))
-            keys = keys[findings.confidence[keys] >= FOUND]
-            places = np.concatenate([places, keys])
-            starts = np.concatenate([starts, findings.take(keys).fitted_ellipses()])
-        rest = rows[~is_key]
-        if len(starts) and len(rest):
-            nearest = abs(rest[:, None] - places).argmin(axis=1)
-            findings.put(rest, refine(self._networks.refiner, [frames[row] for row in rest], starts[nearest]))
-        unsure = rest[findings.confidence[rest] < SURE]
-        if len(unsure):
-            hint = {"least_radius_px": rays.radius_px(starts).min() / 2} if len(starts) else {}
+            keys = [row for row in keys if findings.confidence[row] >= FOUND]
+            starts.update(zip(keys, findings.take(keys).fitted_ellipses(), strict=True))
+        if starts and rest:
+            between = [(before + after) / 2 for before, after in pairwise(starts)]
+            guesses = np.array([*starts.values()])[[bisect(between, row) for row in rest]]
+            findings.put(rest, refine(self._networks.refiner, [frames[row] for row in rest], guesses))
+        confidence = findings.confidence.tolist()
+        if unsure := [row for row in rest if confidence[row] < SURE]:
+            hint = (
+                {"least_radius_px": rays.radius_px(np.array([*starts.values()])).min() / 2} if starts else {}
+            )
             findings.put(unsure, search(self._networks, [frames[row] for row in unsure], **hint))
-        certain = rows[findings.confidence >= SURE][-1:]
-        if len(certain):
-            self._last = findings.take(certain).fitted_ellipses()
-        return findings
+        contours = findings.contours()
+        if len(certain := np.flatnonzero(contours.confidence >= SURE)):
+            self._last = contours.coefficients[certain[-1], FIRST_MODE]
+        return contours

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from isopter.contour.fourier import evaluate, fit_polygons
+from isopter.contour.fourier import FIRST_MODE, evaluate, fit_polygons
 from isopter.contour.masks import fit_masks
 from isopter.io.images import read_labelled
 from isopter.io.output import whole_file
@@ -17,7 +17,7 @@ from isopter.simulate.eyes.images import EyeImage, draw_image
 SIDE_PX = 128
 SHARD = 1000
 OUTLINE_POINTS = 64
-_LEAST_VISIBLE = 0.3  # behind more lid than this, the right answer is "no pupil"
+_LEAST_VISIBLE = 0.35  # behind more lid than this, the right answer is "no pupil"
 _LEAST_CONTRAST = 1.5  # grey levels
 
 
@@ -39,7 +39,7 @@ class Examples:
 
     def ellipses(self, rows: np.ndarray) -> np.ndarray:
         """(n, 2, 3): the first mode and the centre."""
-        return self.coefficients[rows][:, [[2, 3, 0], [4, 5, 1]]]
+        return self.coefficients[rows][:, FIRST_MODE]
 
     def outlines(self, rows: np.ndarray) -> np.ndarray:
         return evaluate(self.coefficients[rows], OUTLINE_POINTS)
@@ -52,6 +52,18 @@ def _shows_pupil(image: EyeImage) -> bool:
     pixels = cv2.blur(image.pixels.astype(np.float32), (2, 2))
     inner, outer = cv2.remap(pixels, rings[..., 0], rings[..., 1], cv2.INTER_LINEAR, borderValue=(np.nan,))
     return image.visible > _LEAST_VISIBLE and np.mean(abs(outer - inner) > _LEAST_CONTRAST) > 0.3
+
+
+def _seen_outline(image: EyeImage) -> np.ndarray:
+    """Where the blurred edge has half its contrast, which is where people mark it.
+
+    To first order that is the outline smoothed along its length by the same blur: σ² / 2r further in.
+    """
+    points = image.outline_px @ [1, 1j]
+    spacing_px = abs(points - np.roll(points, 1)).mean()
+    passed = np.exp(-2 * (np.pi * np.fft.fftfreq(len(points), spacing_px) * image.blur_px) ** 2)
+    seen = np.fft.ifft(np.fft.fft(points) * passed)
+    return np.column_stack([seen.real, seen.imag])
 
 
 def _no_eye(rng: np.random.Generator) -> np.ndarray:
@@ -67,7 +79,7 @@ def _render_shard(seed: int, shard: int, count: int) -> dict[str, np.ndarray]:
     drawn[49::50] = [replace(image, pixels=_no_eye(rng), visible=0.0) for image in drawn[49::50]]
     return {
         "images": np.array([image.pixels for image in drawn]),
-        "coefficients": fit_polygons(np.array([image.outline_px for image in drawn])),
+        "coefficients": fit_polygons(np.array([_seen_outline(image) for image in drawn])),
         "present": np.array([_shows_pupil(image) for image in drawn]),
         "visible": np.array([image.visible for image in drawn]),
         "iris_px": np.array([image.iris_px for image in drawn]),
