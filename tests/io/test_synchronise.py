@@ -56,6 +56,24 @@ def test_another_stimulus_or_too_few_messages_are_refused(session_asc, stimulus_
         )
 
 
+def test_someone_who_finds_the_dot_only_after_a_search_is_placed_by_position(
+    stimulus, stimulus_file, tmp_path
+):
+    rng, parts, starts = np.random.default_rng(0), [], []
+    for rows in stimulus.partition_by("trial"):
+        gaze = np.roll(rows.select("target_x_deg", "target_y_deg").to_numpy(), 32, axis=0)
+        lost = np.repeat(rng.random(len(gaze) // 24) < 0.55, 24)
+        gaze[lost] = np.repeat(rng.normal(0, 12, (len(gaze) // 24, 2)), 24, axis=0)[lost]
+        parts.append(np.repeat(rng.normal(0, 12, (rng.integers(5, 30), 2)), 24, axis=0))
+        starts.append(sum(map(len, parts)) / 120)
+        parts.append(gaze)
+    table = pl.DataFrame(np.concatenate(parts), ["gaze_x_deg", "gaze_y_deg"], orient="row")
+    table.with_columns(trial=0, time_s=pl.int_range(pl.len()) / 120).write_csv(tmp_path / "gaze.csv")
+    alignment = read_recording(tmp_path / "gaze.csv", stimulus=stimulus_file).provenance["alignment"]
+    assert (alignment["certainty"], alignment["left_out"]) == ("low", [])
+    np.testing.assert_allclose(list(alignment["starts_s"].values()), starts, atol=2 * alignment["uncertainty_s"])
+
+
 def test_a_few_seconds_of_unrelated_gaze_match_nothing(session):
     time_s, gaze_px, _ = session
     for rows in paper_stimulus(9, trials=6, rate_hz=60).partition_by("trial"):

@@ -1,4 +1,4 @@
-"""Where in a gaze record each trial of a stimulus lies, found by cross-correlating their velocities."""
+"""Where in a gaze record each trial of a stimulus lies, by their velocities or their positions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,17 @@ STEP_S = 0.02
 SMOOTH_LAG_S, SACCADIC_LAG_S = 0.2, 0.24
 LAG_SD_S = 0.05  # between people; an assumption
 LEAST_MARGIN = 1.4  # how many times higher a peak must be than any other
+
+POSITION_SD_S = 0.1  # of a start that is found by position, in simulated patients
+
+_POSITION_STEP_S = 0.1
+# A long search moves the peak later, but hardly its rising edge. In simulated patients that edge
+# reaches this share of the peak at this lag.
+_EDGE_SHARE, _EDGE_LAG_S = 0.8, 0.05
+_POSITION_PEAK_WIDTH_S = 3.0  # longer than the dot stays in one place
+_POSITION_MARGIN = 1.6  # another stimulus reached 1.47 in 180 simulated trials
+_ON_TARGET_DEG = 2.0
+_LEAST_ON_TARGET = 0.12  # the share of a trial that unrelated gaze reaches somewhere
 
 _SMOOTHING_S = 0.06  # the spread of one person's latencies
 _PEAK_WIDTH_S = 1.0
@@ -53,9 +64,8 @@ def match_trials(
         whole[place : place + len(part)] = part
 
     def best(template: np.ndarray) -> Match:
-        steps, correlation, margin = _peak(
-            _correlation(moves, template), _CHANCE / np.sqrt(template.any(axis=1).sum() * STEP_S + 1e-12)
-        )
+        chance = _CHANCE / np.sqrt(template.any(axis=1).sum() * STEP_S + 1e-12)
+        steps, correlation, margin = _peak(_correlation(moves, template), chance, _PEAK_WIDTH_S / STEP_S)
         return Match(time_s[0] + (steps - len(template) + 1) * STEP_S, correlation, margin)
 
     alone = [best(part) for part in templates]
@@ -73,6 +83,32 @@ def match_trials(
         Match(float(own.start_s - lag_s), own.correlation, own.margin)
         for own, lag_s in zip(alone, lags_s, strict=True)
     ]
+
+
+def start_by_position(time_s: np.ndarray, gaze_deg: np.ndarray, path: tuple[np.ndarray, np.ndarray]) -> float:
+    """The start at which gaze is on the dot far more often than at any other, or NaN.
+
+    A person with a large defect finds the dot late and after a search, which leaves no peak in velocity.
+    This still finds the trial, but less exactly, and only for gaze that is already on the screen.
+    """
+    gaze, target = (_sampled(*record) for record in ((time_s, gaze_deg), path))
+    on_target = np.zeros(len(gaze) + len(target) - 1)
+    for shift, place in enumerate(target[::-1]):
+        near = np.exp(-0.5 * (np.abs(gaze - place) / _ON_TARGET_DEG) ** 2)
+        on_target[shift : shift + len(gaze)] += np.nan_to_num(near) / len(target)
+    _, height, margin = _peak(on_target, _LEAST_ON_TARGET, _POSITION_PEAK_WIDTH_S / _POSITION_STEP_S)
+    if margin < _POSITION_MARGIN:
+        return np.nan
+    above = int(np.argmax(on_target > _EDGE_SHARE * height))
+    steps = np.interp(_EDGE_SHARE * height, on_target[[above - 1, above]], [above - 1, above])
+    return float(time_s[0] + (steps - len(target) + 1) * _POSITION_STEP_S - _EDGE_LAG_S)
+
+
+def _sampled(time_s: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """As x + iy on an even clock, and NaN in a gap."""
+    even_s = np.arange(time_s[0], time_s[-1] + 1e-9, _POSITION_STEP_S)
+    rows = np.minimum(np.searchsorted(time_s, even_s), len(time_s) - 1)
+    return np.where(time_s[rows] - even_s < _POSITION_STEP_S, position[rows] @ [1, 1j], np.nan)
 
 
 def _velocity(time_s: np.ndarray, position: np.ndarray) -> np.ndarray:
@@ -107,10 +143,10 @@ def _correlation(moves: np.ndarray, template: np.ndarray) -> np.ndarray:
     return np.maximum(turned, mirrored) / np.sqrt(np.maximum(energy, floor) * (template**2).sum() + 1e-12)
 
 
-def _peak(correlation: np.ndarray, chance: float) -> tuple[float, float, float]:
+def _peak(correlation: np.ndarray, chance: float, width_steps: float) -> tuple[float, float, float]:
     """The place of the highest peak, in steps, its height, and its ratio to the next one or to chance."""
     top = int(correlation.argmax())
     before, height, after = np.pad(correlation, 1)[top : top + 3]
-    others = correlation[np.abs(np.arange(len(correlation)) - top) > _PEAK_WIDTH_S / STEP_S]
+    others = correlation[np.abs(np.arange(len(correlation)) - top) > width_steps]
     between = (after - before) / (2 * (2 * height - before - after) + 1e-12)
     return top + between, float(height), float(height / others.max(initial=chance))

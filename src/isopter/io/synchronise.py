@@ -11,7 +11,14 @@ import numpy as np
 import polars as pl
 
 from isopter.errors import InputError
-from isopter.gaze.alignment import LAG_SD_S, LEAST_MARGIN, Match, match_trials
+from isopter.gaze.alignment import (
+    LAG_SD_S,
+    LEAST_MARGIN,
+    POSITION_SD_S,
+    Match,
+    match_trials,
+    start_by_position,
+)
 from isopter.io.stretches import Stretch
 from isopter.io.targets import with_stimulus
 
@@ -20,6 +27,7 @@ AGREEMENT_S = 3 * LAG_SD_S  # how far gaze may put a trial from where messages d
 LONGEST_SPAN_S = 12 * 3600
 
 _SAME_START_S = 1.0
+_FROM_GAZE = "cross-correlation"
 
 
 def align_stimulus(
@@ -56,7 +64,10 @@ def align_stimulus(
     else:
         guesses = [*_by_label(gaze, blocks, stimulus), *_by_convention(messages, trials, delays_s)]
         agreeing = (guess for guess in guesses if abs(_disagreement_s(guess[1], matches) or 0) <= AGREEMENT_S)
-        method, starts_s = next(agreeing, None) or ("cross-correlation", _correlated(path, trials, matches))
+        method, starts_s = next(agreeing, None) or (
+            _FROM_GAZE,
+            _correlated(path, trials, _starts_in_gaze(time_s, position, trials, matches)),
+        )
 
     whole = Stretch("", time_s, position, position)
     placed = [
@@ -153,11 +164,25 @@ def _disagreement_s(starts_s: np.ndarray, matches: Sequence[Match]) -> float | N
     return float(apart_s[np.argsort(np.abs(apart_s))[len(apart_s) * 3 // 4]]) if apart_s.size else None
 
 
-def _correlated(path: Path, trials: Sequence[Stretch], matches: Sequence[Match]) -> np.ndarray:
+def _starts_in_gaze(
+    time_s: np.ndarray, position: np.ndarray, trials: Sequence[Stretch], matches: Sequence[Match]
+) -> np.ndarray:
+    return np.array(
+        [
+            match.start_s
+            if match.certain
+            else start_by_position(time_s, position, (trial.time_s, trial.target))
+            for trial, match in zip(trials, matches, strict=True)
+        ]
+    )
+
+
+def _correlated(path: Path, trials: Sequence[Stretch], starts_s: np.ndarray) -> np.ndarray:
+    """The starts that gaze gives, if most trials have one and they do not contradict one another."""
     found = [
-        (match.start_s, np.ptp(trial.time_s))
-        for trial, match in zip(trials, matches, strict=True)
-        if match.certain
+        (start_s, np.ptp(trial.time_s))
+        for trial, start_s in zip(trials, starts_s, strict=True)
+        if np.isfinite(start_s)
     ]
     overlap = any(
         start + span - _SAME_START_S > later for (start, span), (later, _) in pairwise(sorted(found))
@@ -168,7 +193,7 @@ def _correlated(path: Path, trials: Sequence[Stretch], matches: Sequence[Match])
             f"{len(trials)} trials clearly{', and they overlap' if overlap else ''}. Check that it is "
             "the right stimulus, or give --sync-message or --offset-s"
         )
-    return np.array([match.start_s if match.certain else np.nan for match in matches])
+    return starts_s
 
 
 def _certainty(method: str, starts_s: np.ndarray, matches: Sequence[Match]) -> dict[str, Any]:
@@ -178,11 +203,12 @@ def _certainty(method: str, starts_s: np.ndarray, matches: Sequence[Match]) -> d
         "correlation": round(float(np.median([match.correlation for match in clear])), 3),
         "margin": round(min(match.margin for match in clear), 2),
     }
-    if method == "cross-correlation":
-        certainty = "high" if report["margin"] >= 1.5 * LEAST_MARGIN else "moderate"
+    if method == _FROM_GAZE:
+        by_position = (np.isfinite(starts_s) & [not match.certain for match in matches]).any()
+        by_velocity = "high" if report["margin"] >= 1.5 * LEAST_MARGIN else "moderate"
         return report | {
-            "certainty": certainty,
-            "uncertainty_s": LAG_SD_S,
+            "certainty": "low" if by_position else by_velocity,
+            "uncertainty_s": POSITION_SD_S if by_position else LAG_SD_S,
             "latency": "assumed, not measured",
         }
     if (apart_s := _disagreement_s(starts_s, matches)) is None:
