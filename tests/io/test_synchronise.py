@@ -71,7 +71,9 @@ def test_someone_who_finds_the_dot_only_after_a_search_is_placed_by_position(
     table.with_columns(trial=0, time_s=pl.int_range(pl.len()) / 120).write_csv(tmp_path / "gaze.csv")
     alignment = read_recording(tmp_path / "gaze.csv", stimulus=stimulus_file).provenance["alignment"]
     assert (alignment["certainty"], alignment["left_out"]) == ("low", [])
-    np.testing.assert_allclose(list(alignment["starts_s"].values()), starts, atol=2 * alignment["uncertainty_s"])
+    np.testing.assert_allclose(
+        list(alignment["starts_s"].values()), starts, atol=2 * alignment["uncertainty_s"]
+    )
 
 
 def test_a_few_seconds_of_unrelated_gaze_match_nothing(session):
