@@ -1,133 +1,181 @@
 """Time every command and its Python call at the usual size and at ten times that, with peak memory.
 
-    python benchmarks/commands.py [NAME ...] [--peers]
+    python benchmarks/commands.py [NAME ...] [--cpu]
 
-"Python" repeats the command's work in a process that has already done it once, so it leaves out start-up.
---peers also runs the side-by-side scripts, which need the extra `bench` and the real data.
+"Python" repeats the command's work in a process that has done it before, so it leaves out start-up.
+With no NAME, the side-by-side scripts follow; they need the extra `bench`, and one of them the real data.
 """
 
 import argparse
 import contextlib
 import io
+import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import Executor, ProcessPoolExecutor
+from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
-# Each row may read what an earlier row wrote. {n} is the size, and {out} a name that is new for each run.
+
+class Row(NamedTuple):
+    """In ``command``, {n} is the size, {out} a new name, and {another row} what that row wrote."""
+
+    command: str
+    size: int = 0  # 0: it has none
+    unit: str = ""
+    repeat: bool = True  # False: so long that start-up is a small part, and it is not run again from Python
+    needs: str = "isopter"
+
+
+TRIALS = (6, "trials of 20 s")
+EYE = "{simulate observer}.csv"
 ROWS = {
-    "--help": ("--help", None),
-    "stimulus": ("stimulus --condition saccadic --trials {n} --out {out}.csv", (6, "trials")),
-    "simulate observer": (
-        "simulate observer --condition saccadic --trials {n} --out {out}.csv",
-        (6, "trials"),
+    "--help": Row("--help"),
+    "stimulus": Row("stimulus --condition saccadic --trials {n} --out {out}.csv", *TRIALS),
+    "simulate observer": Row("simulate observer --condition saccadic --trials {n} --out {out}.csv", *TRIALS),
+    "inspect": Row(f"inspect {EYE}", *TRIALS),
+    "convert": Row(f"convert {EYE} --out {{out}}.parquet", *TRIALS),
+    "quality": Row(f"quality {EYE}", *TRIALS),
+    "field --no-report": Row(f"field {EYE} --no-report --out {{out}}", *TRIALS),
+    "field": Row(f"field {EYE} --out {{out}}", *TRIALS),
+    "field --method tfce": Row(f"field {EYE} --method tfce --no-report --out {{out}}", *TRIALS),
+    "field --method rnn": Row(f"field {EYE} --method rnn --no-report --out {{out}}", *TRIALS),
+    "stimulus --after": Row(f"stimulus --after {EYE} --out {{out}}.csv", *TRIALS),
+    "simulate observer --count": Row(
+        "simulate observer --condition saccadic --rate-hz 120 --count {n} --out {out}", 3, "eyes"
     ),
-    "inspect": ("inspect {simulate observer}.csv", (6, "trials")),
-    "convert": ("convert {simulate observer}.csv --out {out}.parquet", (6, "trials")),
-    "quality": ("quality {simulate observer}.csv", (6, "trials")),
-    "field": ("field {simulate observer}.csv --no-report --out {out}", (6, "trials")),
-    "field tfce": ("field {simulate observer}.csv --method tfce --no-report --out {out}", (6, "trials")),
-    "field rnn": ("field {simulate observer}.csv --method rnn --no-report --out {out}", (6, "trials")),
-    "field reports": ("field {simulate observer}.csv --out {out}", (6, "trials")),
-    "stimulus --after": ("stimulus --after {simulate observer}.csv --out {out}.csv", (6, "trials")),
-    "simulate eyes": ("simulate eyes --seconds {n} --size 96x96 --out {out}", (20, "s")),
-    "pupil": ("pupil {simulate eyes}/eye.mp4 --out {out}.csv", (20, "s")),
-    "gaze": ("gaze {pupil}.csv --stimulus {simulate eyes}/stimulus.csv --out {out}.csv", (20, "s")),
-    "simulate images": ("simulate eyes --count {n} --out {out}", (30, "images")),
-    "pupil images": ("pupil {simulate images}/images --out {out}.csv", (30, "images")),
-    "score": ("score {pupil images}.csv {simulate images}/masks", (30, "images")),
-    "simulate controls": ("simulate observer --condition saccadic --count {n} --out {out}", (20, "eyes")),
-    "norms": ("norms {simulate controls}/*.csv --out {out}.json", (20, "eyes")),
-    "exam": ("exam --source simulated --eye right --protocol fixed --trials {n} --out {out}", (3, "trials")),
-    "demo": ("demo --out {out}", None),
-    "study iou": ("study iou --draws {n} --out {out}", (100, "draws")),
-    "study modes": ("study modes {simulate images}/masks --out {out}", (30, "images")),
-    "study interpolation": ("study interpolation {simulate eyes}/eye.mp4 --out {out}", (20, "s")),
-    "study jumps": ("study jumps --sets {n} --out {out}", (20, "sets")),
-    "study methods": ("study methods --count {n} --timed 1 --out {out}", (8, "eyes")),
-    "study miscalibration": ("study miscalibration --eyes 1 --cohort {n} --steps 3 --out {out}", (8, "eyes")),
-    "train pupil": ("train pupil --steps {n} --rendered 50 --out {out}", (10, "steps")),
-    "train field": ("train field --updates {n} --simulated 20 --folds 2 --out {out}.onnx", (5, "updates")),
+    "norms": Row("norms {simulate observer --count}/*.csv --out {out}.json", 3, "eyes", False),
+    "exam": Row(
+        "exam --source simulated --no-window --seed 0 --eye right --protocol fixed --practice-s 0 "
+        "--trials {n} --out {out}",
+        1,
+        "pair of trials",
+        False,
+    ),
+    "simulate eyes": Row("simulate eyes --seconds {n} --rate-hz 60 --size 96x96 --out {out}", 20, "s", False),
+    "pupil": Row("pupil {simulate eyes}/eye.mp4 --out {out}.csv", 20, "s at 60 Hz"),
+    "gaze": Row("gaze {pupil}.csv --stimulus {simulate eyes}/stimulus.csv --out {out}.csv", 20, "s"),
+    "simulate eyes --count": Row("simulate eyes --count {n} --out {out}", 10, "images"),
+    "pupil, images": Row("pupil {simulate eyes --count}/images --out {out}.csv", 10, "images"),
+    "score": Row("score {pupil, images}.csv {simulate eyes --count}/masks", 10, "images"),
+    "demo": Row("demo --out {out}", repeat=False),
+    "study iou": Row("study iou --draws {n} --out {out}", 10, "draws", False),
+    "study modes": Row("study modes {simulate eyes --count}/masks --out {out}", 10, "masks", False),
+    "study interpolation": Row("study interpolation {simulate eyes}/eye.mp4 --out {out}", 20, "s", False),
+    "study jumps": Row("study jumps --sets {n} --out {out}", 5, "sets", False),
+    "study methods": Row("study methods --count {n} --timed 1 --out {out}", 4, "eyes", False),
+    "study miscalibration": Row(
+        "study miscalibration --eyes 1 --cohort {n} --steps 3 --out {out}", 4, "eyes", False
+    ),
+    "train pupil": Row("train pupil --steps {n} --rendered 20 --out {out}", 2, "steps", False, "torch"),
+    "train field": Row(
+        "train field --updates {n} --simulated 8 --folds 2 --out {out}.onnx", 2, "updates", False, "torch"
+    ),
 }
 PEERS = ("pupil_speed.py", "tfce_speed.py", "asc_speed.py")
+HEADER = ("Command", "Usual size", "Command, s", "× 10", "Python, s", "× 10", "Peak MB", "× 10")
 
 
+def time_call(arguments: list[str], cpu: bool) -> float:
+    """Seconds for a command in this process."""
+    from isopter.cli import build_app
+
+    app, clock = build_app(), time.process_time if cpu else time.perf_counter
+    start_s = clock()
+    with contextlib.redirect_stdout(io.StringIO()):
+        app(args=arguments, standalone_mode=False)
+    return clock() - start_s
+
+
+@dataclass
 class Bench:
-    def __init__(self):
-        self.done = {}
+    cpu: bool
+    python: Executor  # apart from this process, whose memory a command would be counted as having
+    done: dict[tuple[str, int], tuple[float, float]] = field(default_factory=dict)
 
-    def arguments(self, name, scale, run):
+    def out(self, name: str, scale: int, run: str) -> str:
+        return f"{list(ROWS).index(name)}-{scale}-{run}"
+
+    def arguments(self, name: str, scale: int, run: str) -> list[str]:
         """The row's command line, after making the inputs that it needs."""
-        text, size = ROWS[name]
+        text = ROWS[name].command
         for other in ROWS:
             if f"{{{other}}}" in text:
                 self.command(other, scale)
                 text = text.replace(f"{{{other}}}", self.out(other, scale, "command"))
-        words = text.format(n=size and size[0] * scale, out=self.out(name, scale, run)).split()
-        return [path for word in words for path in (map(str, Path().glob(word)) if "*" in word else [word])]
+        words = text.format(n=ROWS[name].size * scale, out=self.out(name, scale, run)).split()
+        return [
+            str(path) for word in words for path in (sorted(Path().glob(word)) if "*" in word else [word])
+        ]
 
-    def out(self, name, scale, run):
-        return f"{list(ROWS).index(name)}-{scale}-{run}"
-
-    def command(self, name, scale):
+    def command(self, name: str, scale: int) -> tuple[float, float]:
         """Seconds and peak megabytes."""
         if (name, scale) not in self.done:
             arguments = [sys.executable, "-m", "isopter", *self.arguments(name, scale, "command")]
-            start = time.perf_counter()
-            _, status, usage = os.wait4(subprocess.Popen(arguments, stdout=subprocess.DEVNULL).pid, 0)
+            start_s = time.perf_counter()
+            with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
+                _, status, usage = os.wait4(process.pid, 0)
             if status:
-                sys.exit(f"failed: {arguments}")
-            self.done[name, scale] = time.perf_counter() - start, usage.ru_maxrss / 1024
+                raise ChildProcessError(" ".join(arguments[2:]))
+            seconds = usage.ru_utime + usage.ru_stime if self.cpu else time.perf_counter() - start_s
+            self.done[name, scale] = seconds, usage.ru_maxrss / 1024
         return self.done[name, scale]
 
-    def call(self, name, scale):
-        runs = [self.arguments(name, 1, f"warm{scale}"), self.arguments(name, scale, "python")]
-        code = f"import commands; commands.time_last({runs!r})"
-        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
-        return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
+    def call(self, name: str, scale: int, run: str = "python") -> float:
+        return self.python.submit(time_call, self.arguments(name, scale, run), self.cpu).result()
+
+    def cells(self, name: str) -> list[str]:
+        row = ROWS[name]
+        scales = (1, 10) if row.size else (1,)
+        if row.repeat:
+            self.call(name, 1, "warm")  # it also fills numba's cache, as a user's first run does
+        seconds, megabytes = zip(*(self.command(name, scale) for scale in scales), strict=True)
+        python = [self.call(name, scale) for scale in scales if row.repeat]
+        pairs = [
+            [*(f"{value:.{digits}f}" for value in values), "", ""][:2]
+            for values, digits in ((seconds, 2), (python, 2), (megabytes, 0))
+        ]
+        return [f"`{name}`", f"{row.size or ''} {row.unit}", *(cell for pair in pairs for cell in pair)]
 
 
-def time_last(runs):
-    from isopter.cli import build_app
-
-    app = build_app()
-    for arguments in runs:
-        start = time.perf_counter()
-        with contextlib.redirect_stdout(io.StringIO()):
-            app(args=arguments, standalone_mode=False)
-    print(time.perf_counter() - start)
+def print_row(cells: list[str] | tuple[str, ...]) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ROWS))
-    parser.add_argument("--peers", action="store_true")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="; ".join(ROWS))
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a machine that is busy")
     options = parser.parse_args()
-    print(
-        "| Command | Usual size | Command, s | × 10 | Python, s | × 10 | Peak MB | × 10 |\n"
-        + "|---" * 8
-        + "|"
-    )
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        bench = Bench()
-        for name in options.names or ROWS:
-            size = ROWS[name][1]
-            runs = [
-                (*bench.command(name, scale), bench.call(name, scale))
-                for scale in (1, 10)[: 2 if size else 1]
-            ]
-            cells = [
-                f"{runs[scale][column]:.{digits}f}" if scale < len(runs) else ""
-                for column, digits in ((0, 2), (2, 2), (1, 0))
-                for scale in (0, 1)
-            ]
-            print("|", " | ".join([name, " ".join(map(str, size or "")), *cells]), "|", flush=True)
-    for script in PEERS if options.peers else ():
-        subprocess.run([sys.executable, Path(__file__).with_name(script)], check=True)
+    if unknown := set(options.names) - ROWS.keys():
+        parser.error(f"no such row: {', '.join(unknown)}")
+    print_row(HEADER)
+    print("|---" * len(HEADER) + "|")
+    failed = []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as python,
+    ):
+        bench = Bench(options.cpu, python)
+        for name in options.names or [name for name, row in ROWS.items() if find_spec(row.needs)]:
+            try:
+                print_row(bench.cells(name))
+            except Exception as error:  # the other rows are still worth having
+                failed.append(f"{name} failed: {error}")
+    for script in () if options.names else PEERS:
+        print(f"\n`python benchmarks/{script}`:\n\n```text", flush=True)
+        if subprocess.run([sys.executable, Path(__file__).with_name(script)]).returncode:
+            failed.append(f"{script} failed")
+        print("```")
+    sys.exit("\n".join(failed) or None)
 
 
 if __name__ == "__main__":
