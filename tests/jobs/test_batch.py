@@ -133,16 +133,9 @@ def test_workers_end_with_a_killed_parent(task, tmp_path):
     assert started and eventually(gone)
 
 
-def test_a_cluster_gives_the_same_outcomes_though_a_worker_is_killed(task):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_gives_the_same_outcomes_though_a_worker_is_killed(task, cluster):
     tasks = [task(str(i), text) for i, text in enumerate(["one", "bad", "once fatal", "two", "three"])]
-    loopback = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **loopback) as cluster:
-        outcomes = run_batch(tasks, scheduler=cluster.scheduler_address)
+    outcomes = run_batch(tasks, scheduler=cluster.scheduler_address)
     assert tasks[2].source.with_suffix(".died").exists()
     alone = run_batch([Task(each.source, each.work) for each in tasks])
     assert [(each.value, each.error) for each in outcomes] == [(each.value, each.error) for each in alone]
