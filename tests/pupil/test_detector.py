@@ -104,7 +104,6 @@ def test_real_eyes(detector, data, name, crop, least):
     assert np.mean(scores) > least
 
 
-@pytest.mark.xfail(reason="known fault: some shut frames give a pupil")
 def test_a_real_blink_gives_no_pupil_and_the_eye_is_found_again(detector, data):
     frames = [frame for _, frame in read_video(data / "eyes/video/blinks.mp4", print)][:60]
     found = detector.track(frames).found

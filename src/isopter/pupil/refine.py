@@ -64,6 +64,9 @@ class Findings:
     def visible(self) -> np.ndarray:
         return self.table[:, -1]
 
+    def radius_px(self) -> np.ndarray:
+        return rays.radius_px(self.ellipses) * self.series[:, 0]
+
     def take(self, rows: Rows) -> "Findings":
         return Findings(self.table[rows])
 

@@ -13,6 +13,9 @@ from isopter.pupil.refine import FOUND, Findings, refine
 from isopter.pupil.search import SURE, Networks, search
 
 _SEARCH_EVERY = 32  # frames; a mistaken lock cannot outlast this
+_CLEAR = 0.9  # the confidence, and the visible share, of a pupil in plain view
+_BLINK_FRAMES = 100  # half a second at 200 Hz
+_SIZE_CHANGE = 0.15  # more than a pupil's radius changes in a blink
 _STRETCH = 256  # frames that are worked on together
 
 
@@ -27,6 +30,7 @@ class Tracker:
         self._networks = networks
         self._frames_seen = 0
         self._last: np.ndarray | None = None  # the ellipse of the latest pupil that was certain
+        self._clear: tuple[int, np.ndarray] | None = None  # the latest frame in plain view, and its findings
 
     def __call__(self, frames: np.ndarray | Sequence[np.ndarray]) -> Contours:
         frames = as_frames(frames)
@@ -55,7 +59,20 @@ class Tracker:
                 {"least_radius_px": rays.radius_px(np.array([*starts.values()])).min() / 2} if starts else {}
             )
             findings.put(unsure, search(self._networks, [frames[row] for row in unsure], **hint))
+        self._drop_slivers(findings)
         contours = findings.contours()
         if len(certain := np.flatnonzero(contours.confidence >= SURE)):
             self._last = contours.coefficients[certain[-1], FIRST_MODE]
         return contours
+
+    def _drop_slivers(self, findings: Findings) -> None:
+        """In a blink, iris or lashes can pass for a half-hidden pupil, but seldom one of the right size."""
+        first = self._frames_seen - len(findings.table)
+        for row, (confidence, visible) in enumerate(findings.table[:, -2:].tolist()):
+            if confidence >= _CLEAR and visible >= _CLEAR:
+                self._clear = first + row, findings.table[row]
+            elif FOUND <= confidence < _CLEAR and visible < _CLEAR and self._clear:
+                frame, clear = self._clear
+                now, before = Findings(np.array([findings.table[row], clear])).radius_px()
+                if first + row - frame <= _BLINK_FRAMES and abs(now / before - 1) > _SIZE_CHANGE:
+                    findings.confidence[row] = 0

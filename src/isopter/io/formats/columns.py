@@ -107,7 +107,7 @@ def _with_labels(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_spelling(table: Table, frame: pl.DataFrame, role: str) -> pl.DataFrame:
-    spellings = dict.fromkeys(MISSING) | _SPELLINGS[role]
+    spellings = {**dict.fromkeys(MISSING), **_SPELLINGS[role]}
     found = distinct(frame[role])
     unknown = [word for word in found if word.lower() not in spellings]
     allowed = " or ".join(dict.fromkeys(_SPELLINGS[role].values()))
