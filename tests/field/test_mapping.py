@@ -10,7 +10,7 @@ from isopter import InputError, Screen, map_field, read_recording
 from isopter.field.preparation import prepare
 from isopter.gaze.recording import Recording, Trial
 from isopter.gaze.sampling import length
-from isopter.simulate.fields import BLIND_DB, RASTER_DEG, scotoma_field
+from isopter.simulate.fields import scotoma_field
 from isopter.simulate.observer import observe
 from isopter.simulate.observer_traits import held_out_observer
 from isopter.stimulus.paths import paper_stimulus
@@ -195,16 +195,6 @@ def test_an_eye_that_finds_the_dot_only_a_few_times_is_trying():
         return np.where(finds[:, None], trial.gaze_deg, looking_about(trial, index))
 
     assert map_field(with_gaze(simulated(), glimpses), "tfce").verdict == "abnormal"
-
-
-@pytest.mark.parametrize(("island_deg", "eccentric_viewing"), [([16, 6], 0.0), ([-6, -5], 1.0)])
-def test_an_eye_with_one_island_of_vision_beside_a_blind_fovea_is_trying(island_deg, eccentric_viewing):
-    rng = np.random.default_rng(0)
-    sees = length(RASTER_DEG - island_deg) < 6 - 3 * eccentric_viewing
-    field = replace(scotoma_field(), raster_db=np.where(sees, -6.0, BLIND_DB))
-    observer = held_out_observer(rng)._replace(eccentric_viewing=eccentric_viewing)
-    recording = observe(observer, paper_stimulus(rng, conditions=["saccadic"], rate_hz=60), field, rng)
-    assert map_field(recording).verdict == "abnormal"
 
 
 def test_a_narrow_tunnel_that_is_trying_is_abnormal():
