@@ -12,11 +12,6 @@ def as_tensor(array: np.ndarray) -> Tensor:
     return torch.from_numpy(np.asarray(array, np.float32))
 
 
-def _size(tensor: Tensor) -> int:
-    """The first dimension as a constant, so that the exported network does not compute it."""
-    return int(tensor.shape[0])
-
-
 def _convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
     layer = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2)
     nn.init.kaiming_normal_(layer.weight, a=0.5)
@@ -32,8 +27,8 @@ class Locator(nn.Module):
         self.middle = nn.Sequential(_convolution(32, 48, 2), _convolution(48, 48))
         self.coarse = nn.Sequential(_convolution(48, 64, 2), _convolution(64, 64), _convolution(64, 64))
         self.from_coarse = nn.Conv2d(64, 48, 1)
-        self.from_middle = nn.Sequential(_convolution(48, 32), nn.Conv2d(32, 32, 1))
-        self.merge = nn.Sequential(_convolution(32, 16, size=1), _convolution(16, 16))
+        self.from_middle = nn.Sequential(_convolution(48, 48), nn.Conv2d(48, 32, 1))
+        self.merge = nn.Sequential(_convolution(32, 32, size=1), _convolution(32, 16))
         self.head = nn.Conv2d(16, 6, 1)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -53,19 +48,19 @@ class _Dense(nn.Linear):
 
 
 class _Around(nn.Module):
-    """A circular convolution over all the rays. Neighbouring channels share a kernel, which is faster."""
+    """A circular convolution of each channel over all the rays."""
 
-    def __init__(self, reach: float, kernels: int = 16) -> None:
+    def __init__(self, channels: int, reach: float) -> None:
         super().__init__()
         ray = torch.arange(RAYS)
-        widths = torch.linspace(0.3, reach, kernels)[:, None]
+        widths = torch.linspace(0.3, reach, channels)[:, None]
         bell = torch.exp(-0.5 * (torch.minimum(ray, RAYS - ray) / widths) ** 2)
-        self.kernel = nn.Parameter(bell / bell.sum(1, keepdim=True) * (1 + 0.3 * torch.randn(kernels, RAYS)))
-        self.lags = (ray - ray[:, None]) % RAYS
+        self.kernel = nn.Parameter(bell / bell.sum(1, keepdim=True) * (1 + 0.3 * torch.randn(channels, RAYS)))
+        self.lags = (ray[:, None] - ray) % RAYS
 
     def forward(self, x: Tensor) -> Tensor:
-        mixed = x.reshape(_size(self.kernel), -1, RAYS) @ self.kernel[:, self.lags]
-        return mixed.reshape(_size(x), -1)
+        channels = self.kernel.shape[0]
+        return (self.kernel[:, self.lags] @ x.reshape(channels, RAYS, -1)).reshape(channels, -1)
 
 
 class Refiner(nn.Module):
@@ -77,10 +72,12 @@ class Refiner(nn.Module):
     def __init__(self, width: int = 64, hidden: int = 96, blocks: int = 4) -> None:
         super().__init__()
         self.stem = nn.Sequential(
-            _Dense(2 * len(RADII), hidden), _Around(1.2), nn.ReLU(inplace=True), _Dense(hidden, width)
+            _Dense(2 * len(RADII), 128), _Around(128, 1.2), nn.ReLU(inplace=True), _Dense(128, width)
         )
         self.blocks = nn.ModuleList(
-            nn.Sequential(_Around(reach), _Dense(width, hidden), nn.ReLU(inplace=True), _Dense(hidden, width))
+            nn.Sequential(
+                _Around(width, reach), _Dense(width, hidden), nn.ReLU(inplace=True), _Dense(hidden, width)
+            )
             for reach in torch.linspace(3, 9, blocks).tolist()
         )
         self.mix = nn.Sequential(_Dense(width, hidden), nn.ReLU(inplace=True))
@@ -91,12 +88,12 @@ class Refiner(nn.Module):
 
     def scores(self, features: Tensor) -> tuple[Tensor, ...]:
         """The outputs of ``forward``, the last two as logits, and (n, rays, radii) logits of the edge."""
-        x = self.stem(features.transpose(1, 2).reshape(2 * len(RADII), -1))
+        x = self.stem(features.reshape(2 * len(RADII), -1))
         for block in self.blocks:
             x = x + block(x)
         x = self.mix(x)
-        rays = self.ray_head(x).T.reshape(-1, RAYS, len(RADII) + 1)
-        whole = self.head(self.pool(x.reshape(_size(x), -1, RAYS).mean(2))).T
+        rays = self.ray_head(x).reshape(len(RADII) + 1, RAYS, -1).permute(2, 1, 0)
+        whole = self.head(self.pool(x.reshape(self.ray_head.in_features, RAYS, -1).mean(1))).T
         edge = rays[:, :, 1:]
         radii = edge.softmax(2) @ torch.from_numpy(RADII)
         weights = torch.exp(4 * torch.tanh(rays[:, :, 0] / 4))
