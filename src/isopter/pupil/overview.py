@@ -7,8 +7,7 @@ import numpy as np
 
 SIDE_PX = 64
 CELL_PX = 4
-_LEVELS = np.arange(256, dtype=np.float32)
-_LOGARITHMS = np.log(abs(_LEVELS - _LEVELS[:, None]) + 4)  # of each level, for each darkest level
+_LOGARITHM = np.log(np.arange(256, dtype=np.float32) + 4)
 
 
 @lru_cache
@@ -32,18 +31,13 @@ def shrink(image: np.ndarray, side_px: int) -> np.ndarray:
 
 def overview_features(small: np.ndarray) -> np.ndarray:
     """(n, height, width) uint8 → (n, 2, height, width): standardised log intensity, and rank."""
-    counts = np.array([cv2.calcHist([image], [0], None, [256], [0, 256]).ravel() for image in small])
-    shares = counts / small[0].size
-    logarithms = _LOGARITHMS[(counts > 0).argmax(axis=1)]
-    logarithms -= np.vecdot(shares, logarithms)[:, None]
-    logarithms /= np.sqrt(np.vecdot(shares, logarithms**2))[:, None] + 0.05
-    above_darkest = (shares.cumsum(axis=1) > shares) * shares
-    ranks = above_darkest.cumsum(axis=1)
-    ranks = np.rint(ranks * (255 / (ranks[:, -1:] + 1e-9))) / 64 - 2
     features = np.empty((len(small), 2, *small.shape[1:]), np.float32)
-    for image, logarithm, rank, out in zip(small, logarithms, ranks, features, strict=True):
-        cv2.LUT(image, logarithm, out[0])
-        cv2.LUT(image, rank, out[1])
+    for image, (logarithm, rank) in zip(small, features, strict=True):
+        cv2.LUT(image - image.min(), _LOGARITHM, logarithm)
+        rank[:] = cv2.equalizeHist(image)
+    features[:, 0] -= features[:, 0].mean(axis=(1, 2), keepdims=True)
+    features[:, 0] /= np.sqrt(np.square(features[:, 0]).mean(axis=(1, 2), keepdims=True)) + 0.05
+    features[:, 1] = features[:, 1] / 64 - 2
     return features
 
 

@@ -121,10 +121,9 @@ def refine(network: InferenceSession, images: Sequence[np.ndarray], guesses: np.
         for batch, starts in zip(_batches(rows, _BATCH), _batches(guesses, _BATCH), strict=True):
             findings.put(batch, answer := _one_pass(network, [images[row] for row in batch], starts))
             # Plain floats: on a single frame they are many times faster than arrays.
-            for row, (a, b, _x, c, d, _y, size, *terms, confidence, _visible) in zip(
-                batch, answer.table.tolist(), strict=True
-            ):
-                if math.sqrt(abs(a * d - b * c)) * size < _SMALLEST_RADIUS_PX:
+            columns = answer.radius_px().tolist(), answer.series.tolist(), answer.confidence.tolist()
+            for row, radius_px, (size, *terms), confidence in zip(batch, *columns, strict=True):
+                if radius_px < _SMALLEST_RADIUS_PX:
                     findings.confidence[row] = 0
                 elif math.hypot(size - 1, *terms[:4]) > _SETTLED and confidence > _HOPELESS:
                     moving.append(row)

@@ -30,7 +30,7 @@ class Tracker:
         self._networks = networks
         self._frames_seen = 0
         self._last: np.ndarray | None = None  # the ellipse of the latest pupil that was certain
-        self._clear: tuple[int, np.ndarray] | None = None  # the latest frame in plain view, and its findings
+        self._clear: tuple[int, float] | None = None  # the latest frame in plain view, and its radius
 
     def __call__(self, frames: np.ndarray | Sequence[np.ndarray]) -> Contours:
         frames = as_frames(frames)
@@ -49,15 +49,14 @@ class Tracker:
             findings.put(keys, search(self._networks, [frames[row] for row in keys]))
             keys = [row for row in keys if findings.confidence[row] >= FOUND]
             starts.update(zip(keys, findings.take(keys).fitted_ellipses(), strict=True))
+        ellipses = np.array([*starts.values()])
         if starts and rest:
             between = [(before + after) / 2 for before, after in pairwise(starts)]
-            guesses = np.array([*starts.values()])[[bisect(between, row) for row in rest]]
+            guesses = ellipses[[bisect(between, row) for row in rest]]
             findings.put(rest, refine(self._networks.refiner, [frames[row] for row in rest], guesses))
         confidence = findings.confidence.tolist()
         if unsure := [row for row in rest if confidence[row] < SURE]:
-            hint = (
-                {"least_radius_px": rays.radius_px(np.array([*starts.values()])).min() / 2} if starts else {}
-            )
+            hint = {"least_radius_px": rays.radius_px(ellipses).min() / 2} if starts else {}
             findings.put(unsure, search(self._networks, [frames[row] for row in unsure], **hint))
         self._drop_slivers(findings)
         contours = findings.contours()
@@ -67,12 +66,12 @@ class Tracker:
 
     def _drop_slivers(self, findings: Findings) -> None:
         """In a blink, iris or lashes can pass for a half-hidden pupil, but seldom one of the right size."""
-        first = self._frames_seen - len(findings.table)
-        for row, (confidence, visible) in enumerate(findings.table[:, -2:].tolist()):
+        columns = findings.confidence.tolist(), findings.visible.tolist(), findings.radius_px().tolist()
+        first = self._frames_seen - len(findings.confidence)
+        for row, (confidence, visible, radius_px) in enumerate(zip(*columns, strict=True)):
             if confidence >= _CLEAR and visible >= _CLEAR:
-                self._clear = first + row, findings.table[row]
+                self._clear = first + row, radius_px
             elif FOUND <= confidence < _CLEAR and visible < _CLEAR and self._clear:
-                frame, clear = self._clear
-                now, before = Findings(np.array([findings.table[row], clear])).radius_px()
-                if first + row - frame <= _BLINK_FRAMES and abs(now / before - 1) > _SIZE_CHANGE:
+                frame, clear_px = self._clear
+                if first + row - frame <= _BLINK_FRAMES and abs(radius_px / clear_px - 1) > _SIZE_CHANGE:
                     findings.confidence[row] = 0
