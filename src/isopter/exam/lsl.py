@@ -15,6 +15,7 @@ from isopter.gaze.recording import Eye
 from isopter.gaze.screen import Screen
 
 _SEARCH_S, _ANSWER_S = 2.0, 5.0
+_CLOCK_S = 60.0  # liblsl compares clocks every 2 s, and on a busy machine half of its tries fail
 _CHUNK = 256
 
 
@@ -58,7 +59,7 @@ class Stream(GazeSource):
         try:
             self._channels = _channels(settings.channels, self._inlet.info(_ANSWER_S))
             self._inlet.open_stream(_ANSWER_S)
-            self._inlet.time_correction(_ANSWER_S)  # the first estimate takes a while; later ones do not wait
+            self._inlet.time_correction(_CLOCK_S)  # only the first estimate is waited for
         except (LostError, StreamTimeout) as error:
             raise InputError(f"--stream {settings.stream}: it is announced but does not answer") from error
         self._columns = self._channels["right"]
