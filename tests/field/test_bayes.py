@@ -42,6 +42,10 @@ def test_a_slow_healthy_person_is_normal(seed):
     assert map_field(record(scotoma_field(), seed, slowness=1.7)).verdict == "normal"
 
 
+def test_an_even_loss_is_still_found_in_a_slow_person():
+    assert map_field(record(humphrey_field(np.full(52, -8.0)), slowness=1.7)).verdict == "abnormal"
+
+
 def test_the_real_observer_is_normal(data):
     result = map_field(read_recording(data / "tracking" / "observer.csv"))
     assert result.verdict == "normal"

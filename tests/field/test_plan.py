@@ -79,6 +79,11 @@ def test_the_exam_stops_when_certain_and_not_before():
     assert not certain_enough(replace(recording, trials=staring))
 
 
+def test_planning_for_the_other_eye_is_refused():
+    with pytest.raises(InputError, match="recording is of the right"):
+        plan_trial(Recording((), "right"), eye="left")
+
+
 @pytest.mark.parametrize(
     "options", [{"seconds": 0}, {"seconds": 1e5}, {"age": -3}, {"seed": -1}, {"eye": "both"}]
 )

@@ -41,7 +41,6 @@ def figures(recording):
     return found
 
 
-@pytest.mark.xfail(reason="known fault: the real saccadic correlogram peak is below the range")
 def test_the_real_observer_lies_inside_the_healthy_range(data):
     real = figures(read_recording(data / "tracking" / "observer.csv"))
     rng, field = np.random.default_rng(0), scotoma_field(age_years=35)

@@ -7,17 +7,21 @@ import numpy as np
 from isopter.field import grid
 from isopter.field.posterior import ADVANTAGE_SD_DB, Draws, infer
 from isopter.field.prior import P_LEVELS, SHAPES, pattern_deviation_db
-from isopter.field.result import Estimate, FieldMap, Hemifields, Interval, Location, Pattern, Verdict
+from isopter.field.result import Estimate, Hemifields, Interval, Location, Pattern, Verdict
+from isopter.field.retinal import field_map
 from isopter.field.sensitivity import DEFAULT_AGE_YEARS, DOT_ADVANTAGE_DB, normal_db
 from isopter.gaze.recording import CleanTrial, Eye
 
 NORMS = "SUNY-IU age model, with a prior fitted to real fields; the dot's place on the dB scale is assumed"
 LOST_DB = -10.0  # `loss` is the chance that total deviation is below this
-ABNORMAL_CHANCE = 0.6
+ABNORMAL_CHANCE = 0.5
+_ABNORMAL_WITHOUT_JUMPS = 0.95  # most of the field is then left to the prior, whose own chance is 0.7
 
 _DRAWS, _MAP_EVERY = 1000, 10
 _TESTED_WITHIN_DEG = 5.0
 _ABNORMAL_MEAN_DB = -3.0
+# Slow answers and a shallow, even loss look alike, so the limit falls for a person slower than is usual.
+_USUAL_PACE_S, _ALLOWANCE_DB_PER_S = 0.24, 25.0
 _ABNORMAL_LOST = 3  # locations
 _HEMIFIELD_LIMIT_DB = 3.0
 # The model's errors are shared between locations, so intervals of whole-field figures need this to cover 90%.
@@ -34,19 +38,21 @@ def estimate(
     """The field that cleaned, calibrated trials imply. The same trials always give the same numbers."""
     posterior = infer(trials, eye=eye, age=age)
     draws = posterior.draw(np.random.default_rng(0), _DRAWS)
-    deviation_db = draws.deviation_db(grid.locations_deg())
+    deviation_db = draws.deviation_db()
     tested = is_tested(grid.locations_deg(), posterior.looks_deg)
-    fine_deg, fine_loss = _fine_loss(draws, eye)
+    fine_loss = _fine_loss(draws)
 
     chance = chance_abnormal(draws, deviation_db)
     mean_db, pattern_sd_db = deviation_db.mean(axis=1), deviation_db.std(axis=1, ddof=1)
-    verdict, reason = _verdict(chance > abnormal_chance, tested, trials)
+    has_jumps = any(trial.condition != "smooth" for trial in trials)
+    abnormal_chance = abnormal_chance if has_jumps else max(abnormal_chance, _ABNORMAL_WITHOUT_JUMPS)
+    verdict, reason = _verdict(chance > abnormal_chance, tested, has_jumps)
     mapped = np.isfinite(fine_loss)
     return Estimate(
         norms=NORMS,
         verdict=verdict,
         reason=reason,
-        pattern="none" if verdict == "normal" else _pattern(fine_deg[mapped], fine_loss[mapped]),
+        pattern="none" if verdict == "normal" else _pattern(fine_loss),
         loss_index=round(fine_loss[mapped].mean(), 4) if mapped.any() else None,
         mean_deviation_db=round(mean_db.mean(), 2),
         mean_deviation_interval_db=_interval(mean_db),
@@ -54,11 +60,7 @@ def estimate(
         pattern_sd_interval_db=_interval(pattern_sd_db, least=0),
         hemifields=_hemifields(deviation_db),
         locations=_locations(draws, deviation_db, tested, eye),
-        map=FieldMap(
-            x_deg=grid.FINE_X_DEG.tolist(),
-            y_deg=grid.FINE_Y_DEG.tolist(),
-            loss=np.where(mapped, fine_loss.round(3), None).tolist(),  # type: ignore[call-overload]
-        ),
+        map=field_map(fine_loss[:, ::-1] if eye == "left" else fine_loss),
         parameters={
             "dot_advantage_db": DOT_ADVANTAGE_DB,
             "dot_advantage_sd_db": ADVANTAGE_SD_DB,
@@ -74,31 +76,37 @@ def estimate(
 
 def chance_abnormal(draws: Draws, deviation_db: np.ndarray) -> float:
     """The share of draws with a low mean deviation, several lost locations or a sharp-edged defect."""
-    low = deviation_db.mean(axis=1) < _ABNORMAL_MEAN_DB
+    allowance_db = _ALLOWANCE_DB_PER_S * max(draws.posterior.pace_s - _USUAL_PACE_S, 0)
+    low = deviation_db.mean(axis=1) < _ABNORMAL_MEAN_DB - allowance_db
     lost = (deviation_db < LOST_DB).sum(axis=1) >= _ABNORMAL_LOST
     return float(np.mean(low | lost | (draws.component >= draws.posterior.prior.fitted)))
 
 
 def is_tested(points_deg: np.ndarray, looks_deg: np.ndarray) -> np.ndarray:
     """Whether the dot ever lay near each of (n, 2) points."""
-    looks = np.unique(np.round(looks_deg @ [1, 1j])).view(float).reshape(-1, 2)
-    return np.any(grid.squared_distances(points_deg, looks) < _TESTED_WITHIN_DEG**2, axis=1)
+    squared = grid.squared_distances(looks_deg.astype(np.float32), points_deg.astype(np.float32))
+    return np.any(squared < _TESTED_WITHIN_DEG**2, axis=0)
 
 
-def _verdict(abnormal: bool, tested: np.ndarray, trials: Sequence[CleanTrial]) -> tuple[Verdict, str]:
+def _verdict(abnormal: bool, tested: np.ndarray, has_jumps: bool) -> tuple[Verdict, str]:
     extent = f"the dot tested {tested.sum()} of the {len(tested)} locations"
     if abnormal:
         return (
             "abnormal",
             f"The dot was missed, or answered late, more than a healthy eye explains; {extent}.",
         )
-    if all(trial.condition == "smooth" for trial in trials):
+    if not has_jumps:
         return "unreliable", f"Without jumps too little of the field is tested to call it normal: {extent}."
     return "normal", f"No loss was found; {extent}."
 
 
+def _quantiles(draws: np.ndarray) -> np.ndarray:
+    """The 5th, 50th and 95th percentiles along the first axis."""
+    return np.sort(draws.T).T[[len(draws) // 20, len(draws) // 2, -1 - len(draws) // 20]]
+
+
 def _interval(draws: np.ndarray, least: float = -np.inf) -> Interval:
-    low, middle, high = np.quantile(draws, [0.05, 0.5, 0.95])
+    low, middle, high = _quantiles(draws)
     return round(max(middle + _WIDENING * (low - middle), least), 2), round(
         middle + _WIDENING * (high - middle), 2
     )
@@ -106,9 +114,8 @@ def _interval(draws: np.ndarray, least: float = -np.inf) -> Interval:
 
 def _locations(draws: Draws, deviation_db: np.ndarray, tested: np.ndarray, eye: Eye | None) -> list[Location]:
     prior = draws.posterior.prior
-    total_db = np.median(deviation_db, axis=0)
+    low_db, total_db, high_db = _quantiles(deviation_db)
     pattern_db = pattern_deviation_db(total_db)
-    low_db, high_db = np.quantile(deviation_db, [0.05, 0.95], axis=0)
     # Neighbours alone never clear a place: where the dot did not go, the interval leaves room for a loss.
     low_db = np.where(tested, low_db, np.minimum(low_db, LOST_DB))
     sensitivity_db = total_db + normal_db(grid.locations_deg(), draws.posterior.age_years)
@@ -148,18 +155,17 @@ def _hemifields(deviation_db: np.ndarray) -> Hemifields:
     )
 
 
-def _fine_loss(draws: Draws, eye: Eye | None) -> tuple[np.ndarray, np.ndarray]:
-    """The fine grid's points for a right eye, and the chance of loss at each; NaN where untested."""
-    points_deg = grid.mirror(grid.mesh_deg(), eye)
-    flat = points_deg.reshape(-1, 2)
-    tested = is_tested(flat, draws.posterior.looks_deg)
-    loss = np.full(len(flat), np.nan)
-    loss[tested] = (draws.deviation_db(flat[tested], _MAP_EVERY) < LOST_DB).mean(axis=0)
-    return points_deg, loss.reshape(points_deg.shape[:2])
+def _fine_loss(draws: Draws) -> np.ndarray:
+    """The chance of loss on a right eye's fine grid; NaN where untested."""
+    loss = draws.chance_below(LOST_DB, _MAP_EVERY)
+    tested = is_tested(grid.mesh_deg().reshape(-1, 2), draws.posterior.looks_deg)
+    return np.where(tested.reshape(loss.shape), loss, np.nan)
 
 
-def _pattern(points_deg: np.ndarray, loss: np.ndarray) -> Pattern:
+def _pattern(fine_loss: np.ndarray) -> Pattern:
     """The pattern of the shape that is lost inside and spared outside, if there is one."""
+    mapped = np.isfinite(fine_loss)
+    points_deg, loss = grid.mesh_deg()[mapped], fine_loss[mapped]
     best: tuple[float, Pattern] = (0.55, "other")
     for shape in SHAPES:
         mask = shape.mask(points_deg)

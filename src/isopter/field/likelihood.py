@@ -10,11 +10,11 @@ import numpy as np
 from isopter.field.looks import AFTER_JUMP, Looks
 
 # The constants were set on the fitted families of simulated observers, and then loosened.
-# By how a look began: after a jump, after a saccade, ongoing.
-_LAPSE = np.array([0.025, 0.035, 0.05])
-_GUESS_HZ = np.array([0.035, 0.05, 0.05])  # an unseen dot draws what looks like an answer
-_LATENCY_SHARE = np.array([1.0, 0.9, 0.65])  # of the latency after a jump
-_LATENCY_SCALE = np.array([0.14, 0.22, 0.45])  # of its logarithm
+# By how a look began: after a jump, after a saccade, ongoing, in or after a gap such as a blink.
+_LAPSE = np.array([0.025, 0.035, 0.05, 0.05])
+_GUESS_HZ = np.array([0.035, 0.05, 0.05, 0.05])  # an unseen dot draws what looks like an answer
+_LATENCY_SHARE = np.array([1.0, 0.9, 0.65, 1.0])  # of the latency after a jump
+_LATENCY_SCALE = np.array([0.14, 0.22, 0.45, 0.6])  # of its logarithm
 
 _SLOPE_DB = 1.0  # logistic scale of the frequency of seeing
 _LATENCY_PER_DEG = 0.013  # as a share of the latency at the fovea
@@ -33,10 +33,10 @@ _PACES_S = 0.18 * np.exp(0.11 * np.arange(-4, 9))
 _PACE_PRIOR = np.exp(-0.5 * (np.log(_PACES_S / 0.19) / 0.2) ** 2) + 0.1
 _DIM_DELAYS = np.array([0.3, 0.9, 1.8])  # at threshold, as shares of the pace
 _DIM_PRIOR = np.array([0.3, 0.45, 0.25])
-PACE_S, DIM_DELAY = (values.ravel() for values in np.meshgrid(_PACES_S, _DIM_DELAYS))
+PACE_S = np.tile(_PACES_S, len(_DIM_DELAYS))
 PERSON_PRIOR = np.outer(_DIM_PRIOR, _PACE_PRIOR).ravel() / _PACE_PRIOR.sum()
 # Slower people follow less closely, and more often search before they can answer.
-_SLOW = np.clip((PACE_S - 0.2) / 0.15, 0, 1)[:, None, None].astype(np.float32)
+_SLOW = np.clip((_PACES_S - 0.2) / 0.15, 0, 1)[:, None, None].astype(np.float32)
 _FOLLOWS_SEEN = 0.7 - 0.4 * _SLOW
 _SEARCH_DESPITE_SEEING = 0.12 + 0.75 * _SLOW
 
@@ -63,17 +63,24 @@ def look_likelihood(looks: Looks, margin_db: np.ndarray, blind: np.ndarray) -> n
     aim_s = _aim_odds_s(looks)[:, None].astype(np.float32)
     unhurried = np.where(looks.saccade[:, None] == 0, 1, _SEARCH_DESPITE_SEEING)
 
-    def outcome(median_s: np.ndarray, scale: np.ndarray | np.float32) -> np.ndarray:
-        """For a seen dot: that no answer has come yet, plus that this saccade is the answer."""
-        waiting = 1 / (1 + np.exp(np.log(duration_s / median_s.astype(np.float32)) / scale))
-        return waiting * (unhurried + (1 - waiting) * (aim_s / (scale * duration_s)))
+    def outcome(latency: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """For a seen dot: that no answer has come yet, plus that this saccade is the answer.
+
+        ``latency`` is the median in paces, (dim delays or 1, looks, margins or 1). The pace's factor is
+        taken apart, which spares a power for every person.
+        """
+        late = ((duration_s / latency) ** (1 / scale)).astype(np.float32)
+        waiting = late[:, None] * (_PACES_S[:, None, None] ** (-1 / scale)).astype(np.float32)
+        waiting = 1 / (1 + waiting)
+        return waiting * (unhurried + (1 - waiting) * (aim_s / (scale * duration_s)).astype(np.float32))
 
     share = _LATENCY_SHARE[kind, None]
-    latency = share * typical_latency(np.abs(looks.retinal)[:, None], margin_db, DIM_DELAY[:, None, None])
-    timed = outcome(PACE_S[:, None, None] * latency, _LATENCY_SCALE[kind, None].astype(np.float32))
-    stray = outcome(PACE_S[:, None, None] * share * _STRAY_MEDIAN, np.float32(_STRAY_SCALE))
+    latency = share * typical_latency(np.abs(looks.retinal)[:, None], margin_db, _DIM_DELAYS[:, None, None])
+    timed = outcome(latency, _LATENCY_SCALE[kind, None])
+    stray = outcome(share[None] * _STRAY_MEDIAN, np.array(_STRAY_SCALE))
     unseen = 1 + aim_s * _GUESS_HZ[kind, None].astype(np.float32)
-    return seen * ((1 - _STRAY) * timed + _STRAY * stray) + (1 - seen) * unseen
+    likelihood = (1 - _STRAY) * seen * timed + (_STRAY * seen * stray + (1 - seen) * unseen)
+    return likelihood.reshape(len(PERSON_PRIOR), *margin_db.shape)
 
 
 def _aim_odds_s(looks: Looks) -> np.ndarray:
@@ -107,4 +114,5 @@ def following_likelihood(followed: np.ndarray, windows: np.ndarray, margin_db: n
     """(people, places, margins) likelihoods of following ``followed`` of the ``windows``."""
     chance = _FOLLOWS_UNSEEN + (_FOLLOWS_SEEN - _FOLLOWS_UNSEEN) * chance_of_seeing(margin_db)
     share, worth = (followed / windows)[:, None], 1 / (2 / windows + 1 / _FOLLOWING_WORTH)[:, None]
-    return (chance**share * (1 - chance) ** (1 - share)) ** worth
+    likelihood = np.exp(worth * (share * np.log(chance) + (1 - share) * np.log1p(-chance)))
+    return np.tile(likelihood, (len(_DIM_DELAYS), 1, 1))

@@ -12,13 +12,15 @@ from isopter.gaze.recording import CleanTrial
 from isopter.gaze.sampling import runs
 
 TICK_S = 0.01  # every rate is brought to this one
-AFTER_JUMP, AFTER_SACCADE, ONGOING = range(3)  # how a look began
+AFTER_JUMP, AFTER_SACCADE, ONGOING, AFTER_GAP = range(4)  # how a look began
 
 _JUMP_DEG = 1.5
 _CONTRAST_STEP = 1.25
 _SACCADE_DEG_S = 40.0
 _LEAST_SACCADE_DEG, _LEAST_SACCADE_SHARE = 1.5, 0.3  # smaller ones hardly move the dot on the retina
 _NEAR_DEG = 3.0  # nearer than this, a person may see the dot and let it be
+_AHEAD_DEG, _AHEAD_S = 5.0, 0.6  # a dot that draws this little ahead is often caught up without a saccade
+_LAPSING_SHARE = 0.08  # of the time; a healthy person loses a smooth dot for less
 _FIRST_PIECE, _PIECE, _LEAST_PIECE = 90, 60, 8  # ticks; a long look is cut up, as the dot wanders on
 _AIM_LAG, _REACTION = 10, 25  # ticks from where the dot was to the saccade aimed at, and set off by, it
 _WINDOW = 50  # ticks over which following is judged
@@ -140,6 +142,8 @@ def _find_looks(ticks: _Ticks, locus: complex) -> Looks:
     pieces = []
     for first, last in zip(np.flatnonzero(begins).tolist(), (np.flatnonzero(ends) + 1).tolist(), strict=True):
         kind = AFTER_JUMP if ticks.renewed[first] else AFTER_SACCADE if landed[first] else ONGOING
+        if first and not ticks.valid[first - 1] and ticks.trial[first - 1] == ticks.trial[first]:
+            kind = AFTER_GAP
         start, length = first, _PIECE if kind == ONGOING else _FIRST_PIECE
         while last - start > length + _REACTION:
             pieces.append((first, start, start + length, kind))
@@ -157,7 +161,7 @@ def _find_looks(ticks: _Ticks, locus: complex) -> Looks:
     until = np.maximum(stop - _REACTION + 5, since + _LEAST_PIECE // 2)
     total = np.concatenate([[0], np.cumsum(retinal)])
     last_near = np.maximum.accumulate(np.where(near & ~flying, np.arange(count), 0))
-    return Looks(
+    looks = Looks(
         retinal=(total[until] - total[since]) / (until - since),
         contrast=ticks.contrast[start],
         kind=kinds,
@@ -167,6 +171,17 @@ def _find_looks(ticks: _Ticks, locus: complex) -> Looks:
         gaze=ticks.gaze[stop - 1],
         lost_s=(stop - last_near[stop - 1]) * TICK_S,
     )
+    telling = ~_excused(looks, ticks.valid.sum() * TICK_S)
+    return Looks(**{name: values[telling] for name, values in vars(looks).items()})
+
+
+def _excused(looks: Looks, total_s: float) -> np.ndarray:
+    """Looks that a healthy eye would have left unanswered too."""
+    lost = looks.lost_s > _AHEAD_S
+    if AFTER_JUMP not in looks.kind and looks.duration_s[lost].sum() < _LAPSING_SHARE * total_s:
+        # Without jumps the dot leaves the centre only in a lapse, so every look out there is a miss.
+        return lost | (looks.saccade == 0)
+    return (looks.kind != AFTER_JUMP) & (np.abs(looks.error) < _AHEAD_DEG) & ~lost & (looks.saccade == 0)
 
 
 def _answers_in_gaps(ticks: _Ticks, locus: complex) -> Looks:
@@ -184,7 +199,7 @@ def _answers_in_gaps(ticks: _Ticks, locus: complex) -> Looks:
     return Looks(
         retinal=(ticks.target[jump] - ticks.gaze[before])[found],
         contrast=ticks.contrast[jump[found]],
-        kind=np.full(found.sum(), ONGOING),
+        kind=np.full(found.sum(), AFTER_GAP),
         duration_s=typical_s,
         error=error[found],
         saccade=saccade[found],

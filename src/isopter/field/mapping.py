@@ -16,7 +16,7 @@ from isopter.field.retinal import field_map
 from isopter.field.sensitivity import check_age
 from isopter.gaze.clean import ASSUMED_CONTRAST, Cleaning
 from isopter.gaze.quality import accuracy_deg, easiest
-from isopter.gaze.recording import Eye, Recording
+from isopter.gaze.recording import Eye, Recording, which_eye
 from isopter.gaze.sampling import length
 from isopter.gaze.tracking import tracking_measures
 
@@ -37,11 +37,7 @@ def map_field(
     verdict is ``unreliable``, with a ``reason`` and no field.
     """
     check_options(method, age=age, model=model)
-    if eye not in (None, *get_args(Eye)):
-        raise InputError(f"the eye must be left or right, not {eye!r}")
-    if eye and recording.eye and eye != recording.eye:
-        raise InputError(f"the {eye} eye was asked for, but the recording is of the {recording.eye} one")
-    eye = eye or recording.eye
+    eye = which_eye(eye, recording)
     prepared = prepare(recording)
     estimate = estimate_field(prepared, method, eye=eye, age=age, norms=load_norms(norms), model=model)
     return FieldResult(

@@ -7,7 +7,6 @@ Positions are complex numbers, x + iy, in degrees, for a right eye.
 
 from dataclasses import dataclass
 from functools import cache
-from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -18,7 +17,7 @@ from isopter.field.likelihood import chance_of_seeing, typical_latency
 from isopter.field.posterior import Draws, infer
 from isopter.field.preparation import prepare
 from isopter.field.sensitivity import check_age, dot_db, normal_db
-from isopter.gaze.recording import Eye, Recording
+from isopter.gaze.recording import Eye, Recording, which_eye
 from isopter.gaze.screen import Screen
 from isopter.stimulus import paths
 
@@ -55,11 +54,11 @@ def plan_trial(
     """
     samples = paths.sample_count(seconds, rate_hz, longest_s=MAX_TRIAL_S)
     check_age(age)
-    if seed < 0 or eye not in (None, *get_args(Eye)):
-        raise InputError(f"the seed must be 0 or more and the eye left or right, not {seed} and {eye!r}")
-    done = recording.trials if recording else ()
-    eye = eye or (recording.eye if recording else None)
-    trials = prepare(recording).trials if recording and done else ()
+    if seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}")
+    recording = recording or Recording(())
+    eye, done = which_eye(eye, recording), recording.trials
+    trials = prepare(recording).trials if done else ()
     rng = np.random.default_rng([seed, len(done)])
     draws = infer(trials, eye=eye, age=age).draw(rng, _DRAWS)
     path, contrast = _plan_path(draws, rng, samples, rate_hz, paths.reach_deg(screen), eye)
@@ -87,11 +86,12 @@ class _Questions:
     @classmethod
     def about(cls, draws: Draws) -> "_Questions":
         locations = grid.locations_deg()
-        deviation_db = draws.deviation_db(locations)
+        deviation_db = draws.deviation_db()
         sensitivity_db = (
             deviation_db + normal_db(locations, draws.posterior.age_years) + draws.advantage_db[:, None]
         )
-        seen = (1 - _LAPSE) * chance_of_seeing(sensitivity_db[..., None] - dot_db(PLANNED_CONTRASTS))
+        margin_db = (sensitivity_db[..., None] - dot_db(PLANNED_CONTRASTS)).astype(np.float32)
+        seen = (1 - _LAPSE) * chance_of_seeing(margin_db)
         answers = seen.reshape(len(seen), -1)
         noise = (answers * (1 - answers)).mean(axis=0) + _LAPSE
         answers = (answers - answers.mean(axis=0)) / len(seen) ** 0.5
@@ -99,7 +99,7 @@ class _Questions:
         field = (deviation_db - deviation_db.mean(axis=0)) / (
             len(seen) * (deviation_db.std(axis=0) + 1)
         ) ** 0.5
-        return cls(seen, field.T @ answers, answers.T @ answers, noise)
+        return cls(seen, field.T.astype(np.float32) @ answers, answers.T @ answers, noise)
 
     def worth(self) -> np.ndarray:
         """(52, contrasts)"""
@@ -132,6 +132,11 @@ def _cell(retinal: np.ndarray) -> np.ndarray:
     return row.astype(int) * len(_CELLS_DEG) + column.astype(int)
 
 
+def _weigh(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The sum over viewers of (places, viewers, contrasts) values, with (places, viewers) weights."""
+    return (weights[:, None].astype(values.dtype) @ values)[:, 0]
+
+
 def _plan_path(
     draws: Draws, rng: np.random.Generator, samples: int, rate_hz: float, reach: np.ndarray, eye: Eye | None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -139,7 +144,8 @@ def _plan_path(
     questions = _Questions.about(draws)
     nearest, fit, sighted = _cells(eye is not None)
     seen = questions.seen[np.linspace(0, len(questions.seen) - 1, _VIEWERS).astype(int)]
-    viewers = np.arange(_VIEWERS)
+    locations = grid.locations_deg() @ [1, 1j]
+    seen, own_rows = seen.reshape(-1, len(PLANNED_CONTRASTS)), len(locations) * np.arange(_VIEWERS)
     inner = reach - _EDGE_DEG
     walk = _SPEED * np.column_stack([paths.wander(rng, samples, rate_hz, axis) for axis in range(2)])
     path, contrast = np.empty((samples, 2)), np.empty(samples)
@@ -158,7 +164,7 @@ def _plan_path(
     while now < samples:
         dot = complex(*path[now - 1])
         # Aim at the locations from the dot, near those who lost it, and anywhere.
-        aimed = dot + grid.locations_deg() @ [1, 1j] + rng.normal(0, 0.7, (len(seen[0]), 2)) @ [1, 1j]
+        aimed = dot + locations + rng.normal(0, 0.7, (len(locations), 2)) @ [1, 1j]
         rescues = rng.permutation(gaze[lost])[:12]
         places = np.concatenate([aimed, rescues + rng.normal(0, 3, (len(rescues), 2)) @ [1, 1j]])
         places = np.concatenate([places, anywhere(_CANDIDATES - len(places))])
@@ -166,11 +172,12 @@ def _plan_path(
 
         cell = _cell(places[:, None] - gaze)  # (places, viewers)
         worth = questions.worth()
-        answers = seen[viewers, nearest[cell]] * sighted[cell][..., None]
-        value = np.einsum("pv,pvc->pc", fit[cell], worth[nearest[cell]]) / worth.max(axis=1).mean()
-        value += _RESCUE * np.einsum("v,pvc->pc", 1.0 * lost, answers)
+        tested, sees = nearest.take(cell), sighted.take(cell)
+        answers = seen.take(own_rows + tested, axis=0)  # (places, viewers, contrasts), unless in a blind spot
+        value = _weigh(fit.take(cell), worth.take(tested, axis=0)) / worth.max(axis=1).mean()
+        value += _RESCUE * _weigh(sees & lost, answers)
         # A dot that may be near threshold needs longer for its answer.
-        margin_db = 12 * (answers.mean(axis=1) - 0.3)
+        margin_db = 12 * (_weigh(sees, answers) / _VIEWERS - 0.3)
         latency_s = draws.posterior.pace_s * typical_latency(
             np.abs(places - dot)[:, None], margin_db, np.array(1.0)
         )
@@ -179,11 +186,11 @@ def _plan_path(
         score[np.abs(places - dot) < _LEAST_JUMP_DEG] = -1
         best, level = map(int, np.unravel_index(score.argmax(), score.shape))
 
-        asked = np.bincount(nearest[cell[best]], fit[cell[best]]) / _VIEWERS
+        asked = np.bincount(tested[best], fit[cell[best]]) / _VIEWERS
         for location in np.flatnonzero(asked > 0.1):
-            questions.ask(int(location), level, asked[location])
+            questions.ask(int(location), level, float(asked[location]))
         now = show(now, places[best], level, dwell_s[best, level] + rng.uniform(0, _DWELL_JITTER_S))
-        lost = rng.random(_VIEWERS) > answers[best, :, level]
+        lost = rng.random(_VIEWERS) > answers[best, :, level] * sees[best]
         gaze = np.where(rng.random(_VIEWERS) < _SEARCHES, anywhere(_VIEWERS) / 2, gaze)
         gaze = np.where(lost, gaze, complex(*path[now - 1]))
     return path, contrast

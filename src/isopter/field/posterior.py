@@ -19,9 +19,11 @@ from isopter.gaze.recording import CleanTrial, Eye
 ADVANTAGE_SD_DB = 1.2  # how far a person's, or a screen's, offset may be from DOT_ADVANTAGE_DB
 
 _LATENT = np.arange(-23, 7, 0.6, dtype=np.float32)  # where each site's likelihood is tabulated
+_POWERS = np.stack([np.ones_like(_LATENT), _LATENT, _LATENT**2], axis=1)
 _LEAST_ROUGHNESS, _ROUGHNESS = 0.2, 0.02  # variance of the field at a point about its interpolated value
-_ROUNDS = 7
-_KEPT_AFTER_ROUND = {1: 16, 3: 8}  # components that stay in the running
+_ROUNDS = 6
+# The most components that stay in the running, and how far their log evidence may be below the best.
+_KEPT_AFTER_ROUND = {1: (16, 25.0), 2: (12, 12.0), 3: (8, 7.0)}
 _DAMPING = 0.7
 _FOLLOWING_CELL_DEG = 2.5
 _SAY_OF_OTHERS = 0.15  # only a jump starts the clock at a known moment
@@ -56,11 +58,25 @@ class Draws:
     latent: np.ndarray
     advantage_db: np.ndarray  # over DOT_ADVANTAGE_DB
 
-    def deviation_db(self, points_deg: np.ndarray, every: int = 1) -> np.ndarray:
-        """(draws, n) total deviation at (n, 2) points of a right eye, in one draw of ``every``."""
-        latent = self.latent[::every] @ grid.interpolation_weights(points_deg).T
-        latent += self.posterior.prior.shape_latent(points_deg)[self.component[::every]]
-        return np.maximum(to_db(latent), -normal_db(points_deg, self.posterior.age_years))
+    def deviation_db(self) -> np.ndarray:
+        """(draws, 52) total deviation at the locations of a right eye."""
+        locations = grid.locations_deg()
+        latent = self.latent + self.posterior.prior.shape_latent(locations)[self.component]
+        return np.maximum(to_db(latent), -normal_db(locations, self.posterior.age_years))
+
+    def chance_below(self, level_db: float, every: int = 1) -> np.ndarray:
+        """The share of draws, taking one in ``every``, below a deviation on a right eye's fine grid."""
+        weights, shapes = _fine_basis(self.posterior.prior)
+        latent = self.latent[::every].astype(np.float32) @ weights + shapes[self.component[::every]]
+        return (latent < to_latent(np.array(level_db))).mean(axis=0).reshape(len(grid.FINE_Y_DEG), -1)
+
+
+@cache
+def _fine_basis(prior: Prior) -> tuple[np.ndarray, np.ndarray]:
+    """What each location, and each component's shape, adds to the latent value on the fine grid."""
+    points_deg = grid.mesh_deg().reshape(-1, 2)
+    weights, shapes = grid.interpolation_weights(points_deg).T, prior.shape_latent(points_deg)
+    return weights.astype(np.float32), shapes.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +99,7 @@ def infer(trials: Sequence[CleanTrial], *, eye: Eye | None = None, age: float | 
     return Posterior(prior, components, weights, means, covariances, age, float(people @ PACE_S), points_deg)
 
 
+@cache
 def _with_offset(prior: Prior) -> tuple[np.ndarray, np.ndarray]:
     """The components' means and covariances, with the person's offset as one more value."""
     covariances = np.pad(prior.covariances, ((0, 0), (0, 1), (0, 1)))
@@ -91,10 +108,10 @@ def _with_offset(prior: Prior) -> tuple[np.ndarray, np.ndarray]:
 
 
 @cache
-def _precisions(prior: Prior) -> tuple[np.ndarray, np.ndarray]:
-    """The inverses and log determinants of those covariances."""
+def _factors(prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Those covariances' roots (covariance = root.T @ root), inverses and log determinants."""
     _, covariances = _with_offset(prior)
-    return np.linalg.inv(covariances), np.linalg.slogdet(covariances)[1]
+    return np.linalg.cholesky(covariances).mT, np.linalg.inv(covariances), np.linalg.slogdet(covariances)[1]
 
 
 def _sites(trials: Sequence[CleanTrial], eye: Eye | None, age: float | None) -> _Sites:
@@ -138,34 +155,36 @@ def _pool(following: Following) -> tuple[np.ndarray, ...]:
 
 def _propagate(prior: Prior, sites: _Sites) -> tuple[np.ndarray, ...]:
     """The surviving components, their weights, means and covariances, and the weights of the people."""
-    means, covariances = _with_offset(prior)
+    means, _ = _with_offset(prior)
+    roots, inverse, log_volume = _factors(prior)
     reach = grid.interpolation_weights(sites.points_deg)
     latent_per_db = to_latent(sites.threshold_db + 0.5) - to_latent(sites.threshold_db - 0.5)
     design = np.column_stack([reach, latent_per_db])
     # Sites are held relative to each component's prior mean there.
     centre = means @ design.T + prior.shape_latent(sites.points_deg)
     roughness = _LEAST_ROUGHNESS + _ROUGHNESS * np.einsum("kii->ki", prior.covariances) @ reach.T
-    inverse, log_volume = _precisions(prior)
     precision, pull = np.zeros_like(centre), np.zeros_like(centre)
     components, people = np.arange(len(means)), PERSON_PRIOR
-    tilting = np.stack([np.ones_like(_LATENT), _LATENT, _LATENT**2], axis=1).astype(float)
+    narrow = design.astype(np.float32)  # for the two large products
+    narrowed = np.zeros(len(components))  # the log of the ratio of prior to posterior volume
 
     for round_ in range(_ROUNDS + 1):
-        narrowed = np.zeros(len(components))  # the log of the ratio of prior to posterior volume
         if round_:
-            total = inverse + (design.T * precision[:, None]) @ design
-            covariances = np.linalg.inv(total)
-            narrowed = log_volume + 2 * np.log(np.einsum("kii->ki", np.linalg.cholesky(total))).sum(axis=1)
-        shift = np.einsum("kij,kj->ki", covariances, pull @ design)
-        variance, mean = np.einsum("kni,ni->kn", design @ covariances, design), shift @ design.T
+            total = inverse + (narrow.T * precision[:, None].astype(np.float32)) @ narrow
+            roots = _invert_lower(np.linalg.cholesky(total))
+            narrowed = log_volume - 2 * np.log(np.einsum("kii->ki", roots)).sum(axis=1)
+        shift = (roots.mT @ (roots @ (pull @ design)[..., None]))[..., 0]
+        spans = roots.astype(np.float32) @ narrow.T
+        variance, mean = np.einsum("kin,kin->kn", spans, spans).astype(float), shift @ design.T
         cavity_variance = 1 / (1 / variance - precision)
         cavity_mean = cavity_variance * (mean / variance - pull)
 
         spread = cavity_variance + roughness
         middle = np.clip(centre + cavity_mean, _LATENT[0] + 4, _LATENT[-1] - 2)
-        cavity = _gaussians(middle, spread)
-        tilted = (cavity * np.tensordot(people.astype(np.float32), sites.likelihood, 1)) @ tilting
-        mass = tilted[..., 0]
+        cavity = _bells(middle, spread)
+        likelihood = np.tensordot(people.astype(np.float32), sites.likelihood, 1)
+        plain, tilted = ((each @ _POWERS).astype(float) for each in (cavity, cavity * likelihood))
+        mass = tilted[..., 0] / plain[..., 0]
 
         # log ∫ prior × sites, with each site's Gaussian stand-in swapped for the site itself.
         stand_in = np.log(variance / cavity_variance) + mean**2 / variance - cavity_mean**2 / cavity_variance
@@ -176,12 +195,12 @@ def _propagate(prior: Prior, sites: _Sites) -> tuple[np.ndarray, ...]:
         if round_ == _ROUNDS:
             break
 
-        believed = np.tensordot(weights.astype(np.float32), cavity, 1)
+        believed = np.einsum("kn,kng->ng", (weights[:, None] / plain[..., 0]).astype(np.float32), cavity)
         people = _softmax(
             np.log(PERSON_PRIOR) + np.log(np.einsum("png,ng->pn", sites.likelihood, believed)) @ sites.say
         )
 
-        moments, plain = tilted / mass[..., None], cavity @ tilting
+        moments, plain = tilted / tilted[..., :1], plain / plain[..., :1]
         slope = (moments[..., 1] - plain[..., 1]) / spread
         narrowing = plain[..., 2] - plain[..., 1] ** 2 - (moments[..., 2] - moments[..., 1] ** 2)
         # A site that would widen the posterior only moves it, which keeps every covariance positive.
@@ -191,21 +210,36 @@ def _propagate(prior: Prior, sites: _Sites) -> tuple[np.ndarray, ...]:
         pull += _DAMPING * ((slope + cavity_mean * curvature) / left - pull)
 
         if round_ in _KEPT_AFTER_ROUND:
-            kept = np.sort(np.argsort(-score)[: _KEPT_AFTER_ROUND[round_]])
+            most, reach_of_best = _KEPT_AFTER_ROUND[round_]
+            best = np.argsort(-score)[:most]
+            kept = np.sort(best[score[best] > score.max() - reach_of_best])
             components, centre, roughness, inverse, log_volume, precision, pull = (
                 values[kept]
                 for values in (components, centre, roughness, inverse, log_volume, precision, pull)
             )
-    return components, weights, means[components] + shift, covariances, people
+    return components, weights, means[components] + shift, roots.mT @ roots, people
 
 
-def _gaussians(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """Weights over _LATENT, along a new last axis."""
-    offset = _LATENT - mean[..., None].astype(np.float32)
-    density = np.exp(np.maximum(offset * offset * (-0.5 / variance[..., None]).astype(np.float32), -40))
-    return density / density.sum(axis=-1, keepdims=True)
+def _invert_lower(lower: np.ndarray) -> np.ndarray:
+    """The inverses of a stack of lower triangular matrices, by blocks: numpy's general way is slower."""
+    half = lower.shape[-1] // 2
+    if half < 5:
+        return np.linalg.inv(lower)
+    inverse = np.zeros_like(lower)
+    first = inverse[:, :half, :half] = _invert_lower(lower[:, :half, :half])
+    second = inverse[:, half:, half:] = _invert_lower(lower[:, half:, half:])
+    inverse[:, half:, :half] = -second @ lower[:, half:, :half] @ first
+    return inverse
+
+
+def _bells(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Gaussians of height 1 over _LATENT, along a new last axis."""
+    exponent = _LATENT - mean[..., None].astype(np.float32)
+    exponent *= exponent
+    exponent *= (-0.5 / variance[..., None]).astype(np.float32)
+    return np.exp(np.maximum(exponent, -30, out=exponent), out=exponent)
 
 
 def _softmax(score: np.ndarray) -> np.ndarray:
-    weights = np.exp(np.maximum(score - score.max(), -40))
+    weights = np.exp(np.maximum(score - score.max(), -30))
     return weights / weights.sum()

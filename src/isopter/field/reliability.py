@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from isopter.gaze import following
-from isopter.gaze.aiming import aiming_evidence
+from isopter.gaze.aiming import aiming_evidence, island_evidence, locus_evidence
 from isopter.gaze.calibration import GAINS, Calibration
 from isopter.gaze.clean import Cleaning
 from isopter.gaze.following import Agreement
@@ -26,6 +26,7 @@ STILL_DEG = 2.0  # a path whose positions spread less than this stays in one pla
 # second about as seldom at any lag. A healthy eye scores over 20 in two minutes.
 FOLLOWING_Z = 4.2
 CERTAIN_Z = 5.0
+DRIFTING_Z = 6.0  # half of the data has heavier tails
 CLEAR_Z = 9.0
 # Logs of Bayes factors: for calling saccades aimed, and the most that fitting a calibration adds by chance.
 AIMING_EVIDENCE = 1.1
@@ -74,7 +75,7 @@ def wiring_fault(steps: Steps, fine: Agreement) -> str | None:
         if moves and along[1 - axis] > 2 * CERTAIN_Z and along[axis] < 0.2 * along[1 - axis]:
             return f"The tracker's {names[axis]} axis is dead: gaze follows the target on the other one only."
     late = following.agreement(steps, late=True)
-    if shift := _clock_shift(late, late.z()):
+    if shift := _clock_shift(late, late.z(), DRIFTING_Z):
         return f"The clocks drift out of step: late in each trial {shift}."
     return None
 
@@ -83,11 +84,11 @@ def _flipped(signs: tuple[int, int]) -> str:
     return f"{_FLIPS[signs]} flipped: gaze moves against the target."
 
 
-def _clock_shift(agreement: Agreement, z: np.ndarray) -> str | None:
+def _clock_shift(agreement: Agreement, z: np.ndarray, least_z: float = CERTAIN_Z) -> str | None:
     """Whether gaze follows the target clearly, but at a lag that no person has."""
     lag_s, height = agreement.peak(z, (-np.inf, np.inf))
     earliest, latest = following.HUMAN_LAGS_S
-    if height < CERTAIN_Z or earliest < lag_s < latest:
+    if height < least_z or earliest < lag_s < latest:
         return None
     if lag_s > latest and agreement.peak(z, USUAL_LAGS_S)[1] > height / 2:
         return None  # one who often loses the dot answers at the usual lag too, and at every longer one
@@ -116,6 +117,8 @@ def not_following(steps: Steps, fine: Agreement, calibration: Calibration) -> st
             return _flipped(signs)
     coarse = following.agreement(steps, following.COARSE)
     if evidence > AIMING_EVIDENCE or max(each.peak(each.z())[1] for each in (fine, coarse)) > FOLLOWING_Z:
+        return None
+    if any(weigh(steps) > AIMING_EVIDENCE for weigh in (island_evidence, locus_evidence)):
         return None
     if _spread_deg(steps, steps.gaze_deg) < STILL_DEG:
         return "Gaze does not follow the target but stays put: the person stares, or the tracker is dead."

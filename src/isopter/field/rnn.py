@@ -100,8 +100,11 @@ def estimate(trials: Sequence[CleanTrial], *, eye: Eye | None, norms: Norms, mod
 
 
 def _pattern(reading: Reading, norms: Norms) -> Pattern:
+    lost_the_dot = reading.flags.share > norms.rnn_share_limit
     if reading.defect_chance <= norms.rnn_chance_limit:
-        return "other" if reading.flags.share > norms.rnn_share_limit else "none"
+        return "other" if lost_the_dot else "none"
+    if not (lost_the_dot or reading.flags.has_jumps):
+        return "none"  # a smooth dot that is never lost looks the same through a tunnel
     pattern = CLASSES[1 + int(reading.chances[1:].argmax())]
     fits = retinal.pattern_fits(reading.flags)
     return "other" if fits["other"] > max(fits[pattern], 0.5) + OTHER_MARGIN else pattern

@@ -7,7 +7,7 @@ from isopter.field.bayes import chance_abnormal, is_tested
 from isopter.field.posterior import infer
 from isopter.field.preparation import prepare
 from isopter.field.sensitivity import dot_db, normal_db
-from isopter.gaze.recording import Eye, Recording
+from isopter.gaze.recording import Eye, Recording, which_eye
 
 PLANNED_TRIAL_S = 20.0
 MIN_EXAM_S = 40.0
@@ -26,9 +26,9 @@ def certain_enough(recording: Recording, *, eye: Eye | None = None, age: float |
     prepared = prepare(recording)
     if prepared.problem:
         return False
-    posterior = infer(prepared.trials, eye=eye or recording.eye, age=age)
+    posterior = infer(prepared.trials, eye=which_eye(eye, recording), age=age)
     draws, locations = posterior.draw(np.random.default_rng(0), _DRAWS), grid.locations_deg()
-    deviation_db = draws.deviation_db(locations)
+    deviation_db = draws.deviation_db()
     # No test with this dot can tell how far below its brightest a loss goes, so that is no reason to go on.
     measurable_db = np.maximum(deviation_db, dot_db(np.array(1.0)) - normal_db(locations, age))
     error_db = np.abs(measurable_db - np.median(measurable_db, axis=0)).mean()

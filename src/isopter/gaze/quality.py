@@ -8,6 +8,7 @@ from isopter.gaze.blinks import PAPER_RATE_HZ
 from isopter.gaze.recording import CleanTrial
 
 LONGEST_SHIFT_S = 100 / PAPER_RATE_HZ
+_COARSE_SHIFT_S = 0.03
 
 
 def accuracy_deg(trial: CleanTrial) -> float:
@@ -23,7 +24,11 @@ def accuracy_deg(trial: CleanTrial) -> float:
         moved = slice(shift, shift + samples)
         return np.sqrt((gaze_x[moved] - target_x) ** 2 + (gaze_y[moved] - target_y) ** 2) @ weight[moved]
 
-    return float(min(map(total_distance, range(1, shifts + 1))) / trial.valid.sum())
+    # The distance changes slowly with the shift, so a coarse search finds the valley.
+    stride = max(1, round(_COARSE_SHIFT_S * trial.rate_hz))
+    near = min([*range(1, shifts, stride), shifts], key=total_distance)
+    valley = range(max(near - stride + 1, 1), min(near + stride, shifts + 1))
+    return float(min(map(total_distance, valley)) / trial.valid.sum())
 
 
 def easiest(trials: Sequence[CleanTrial]) -> list[CleanTrial]:

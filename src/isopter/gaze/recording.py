@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
+
+from isopter.errors import InputError
 
 Eye = Literal["left", "right"]
 Condition = Literal["smooth", "saccadic"]
@@ -30,6 +32,15 @@ class Recording:
     trials: tuple[Trial, ...]
     eye: Eye | None = None
     provenance: Mapping[str, Any] = field(default_factory=dict)
+
+
+def which_eye(asked: Eye | None, recording: Recording) -> Eye | None:
+    """The eye that was asked for, or else the recording's own. The two must not disagree."""
+    if asked not in (None, *get_args(Eye)):
+        raise InputError(f"the eye must be left or right, not {asked!r}")
+    if asked and recording.eye and asked != recording.eye:
+        raise InputError(f"the {asked} eye was asked for, but the recording is of the {recording.eye} one")
+    return asked or recording.eye
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,9 @@ FITTED_SEARCHES: tuple[Search, ...] = ("freeze", "centre", "random")
 HELD_OUT_SEARCHES: tuple[Search, ...] = ("sweep", "local")
 FITTED_DETECTIONS: tuple[Detection, ...] = ("threshold", "hazard")
 HELD_OUT_DETECTIONS: tuple[Detection, ...] = ("glimpse",)
+# Some healthy people answer jumps far less regularly than others, which flattens their correlogram.
+LATENCY_SPREADS = (0.1, 0.38)
+FITTED_LATENCY_SPREADS = (0.1, 0.25)
 
 
 class Observer(NamedTuple):
@@ -73,6 +76,7 @@ def draw_observer(
     searches: Sequence[Search] = SEARCHES,
     pursuits: Sequence[Pursuit] = PURSUITS,
     detections: Sequence[Detection] = DETECTIONS,
+    latency_spreads: tuple[float, float] = LATENCY_SPREADS,
     effort: Effort = "trying",
     slowness: float = 1.0,
 ) -> Observer:
@@ -95,7 +99,7 @@ def draw_observer(
         latency_s_per_deg=pace * rng.uniform(0.001, 0.004),
         dim_delay_s=pace * spread(0.12, 0.6),
         dim_delay_db=spread(4.0, 0.35),
-        latency_spread=rng.uniform(0.1, 0.25),
+        latency_spread=rng.uniform(*latency_spreads),
         catch_up_s=pace * spread(0.17, 0.2),
         dead_zone_deg=spread(0.9, 0.45),
         saccade_gain=rng.uniform(0.8, 1.0),
@@ -126,7 +130,13 @@ def held_out_observer(rng: np.random.Generator, slowness: float = 1.0) -> Observ
 
 def fitted_observer(rng: np.random.Generator, slowness: float = 1.0) -> Observer:
     """A person from the families that models may be fitted to."""
-    return draw_observer(rng, searches=FITTED_SEARCHES, detections=FITTED_DETECTIONS, slowness=slowness)
+    return draw_observer(
+        rng,
+        searches=FITTED_SEARCHES,
+        detections=FITTED_DETECTIONS,
+        latency_spreads=FITTED_LATENCY_SPREADS,
+        slowness=slowness,
+    )
 
 
 def with_perfect_tracker(observer: Observer) -> Observer:
