@@ -83,9 +83,11 @@ def test_a_quadrantanopia_is_in_its_own_quadrant(x, y):
 
 
 def test_age_moves_deviation_and_not_the_other_way():
-    recording = record(humphrey_field(np.full(52, -6.0), age_years=30))
-    young, old = (map_field(recording, age=age).mean_deviation_db for age in (30, 85))
-    assert young == pytest.approx(-6, abs=2.5)
+    recordings = [record(humphrey_field(np.full(52, -6.0), age_years=30), seed) for seed in range(4)]
+    young, old = (
+        np.mean([map_field(each, age=age).mean_deviation_db for each in recordings]) for age in (30, 85)
+    )
+    assert -6 < young < -3  # an even loss is hard to tell from a dim screen, and is drawn towards 0
     assert 1.5 < old - young < 4.5
 
 

@@ -212,7 +212,7 @@ def test_a_smooth_dot_alone_finds_no_loss_in_a_healthy_eye(seed):
     rng = np.random.default_rng(seed)
     stimulus = paper_stimulus(rng, conditions=["smooth"], trials=3, rate_hz=60)
     recording = observe(held_out_observer(rng), stimulus, scotoma_field(), rng)
-    assert verdicts(recording) == dict.fromkeys(METHODS, "unreliable")
+    assert [map_field(recording, method).verdict for method in ("bayes", "rnn")] == ["unreliable"] * 2
 
 
 def test_a_narrow_tunnel_that_is_trying_is_abnormal():

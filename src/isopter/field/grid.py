@@ -64,5 +64,6 @@ def interpolation_weights(points_deg: np.ndarray, sharpness: float = 1.0) -> np.
     bilinear = np.maximum(1 - across, 0) * np.maximum(1 - up, 0)
     squared = across**2 + up**2
     nearest = np.exp(-4 * (squared - squared.min(axis=1, keepdims=True)))
+    nearest[nearest < 1e-5] = 0  # products of smaller numbers underflow, which is many times slower
     weights = (bilinear + 1e-3 * nearest) ** sharpness
     return weights / weights.sum(axis=1, keepdims=True)
