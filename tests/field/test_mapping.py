@@ -244,6 +244,14 @@ def test_self_calibration_recovers_offset_and_gain(pattern):
     assert calibration.gain == pytest.approx([1.25, 0.75], abs=0.07)
 
 
+def test_holding_the_dot_far_aside_is_no_loss_of_the_rest():
+    recording = simulated("central", 10.0, eccentric_viewing=1.1)
+    assert length(prepare(recording).locus_deg) > 10
+    result = map_field(recording)
+    assert result.pattern == "central"
+    assert result.mean_deviation_db > -8
+
+
 def test_eccentric_viewing_is_not_calibrated_away():
     recording = simulated("central", eccentric_viewing=1.0)
     assert length(prepare(recording).locus_deg) > 6

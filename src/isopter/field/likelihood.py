@@ -18,7 +18,7 @@ _LATENCY_SCALE = np.array([0.14, 0.22, 0.45, 0.6])  # of its logarithm
 
 _SLOPE_DB = 1.0  # logistic scale of the frequency of seeing
 _LATENCY_PER_DEG = 0.013  # as a share of the latency at the fovea
-_DIM_DB = 4.3
+_DIM_DB = 3.6
 _STRAY = 0.06  # the share of answers whose time says little
 _STRAY_MEDIAN, _STRAY_SCALE = 1.8, 0.48
 _SEARCH_HZ, _LOST_SEARCH_HZ, _LOST_AFTER_S = 0.5, 1.5, 0.35

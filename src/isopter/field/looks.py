@@ -25,7 +25,7 @@ _FIRST_PIECE, _PIECE, _LEAST_PIECE = 90, 60, 8  # ticks; a long look is cut up, 
 _AIM_LAG, _REACTION = 10, 25  # ticks from where the dot was to the saccade aimed at, and set off by, it
 _WINDOW = 50  # ticks over which following is judged
 _FOLLOWING_LAGS = (10, 18, 28, 42)
-_FOLLOWING_REACH_DEG = 9.0
+_FOLLOWING_REACH_DEG = 20.0  # farther aside than an eccentric viewer holds the dot
 _LEAST_MOTION_DEG = 1.5
 
 

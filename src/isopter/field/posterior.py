@@ -26,7 +26,7 @@ _ROUNDS = 6
 _KEPT_AFTER_ROUND = {1: (16, 25.0), 2: (12, 12.0), 3: (8, 7.0)}
 _DAMPING = 0.7
 _FOLLOWING_CELL_DEG = 2.5
-_SAY_OF_OTHERS = 0.15  # only a jump starts the clock at a known moment
+_SAY_OF_OTHERS = 0.3  # only a jump starts the clock at a known moment
 
 
 @dataclass(frozen=True, eq=False)
