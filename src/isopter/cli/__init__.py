@@ -1,5 +1,6 @@
 """The command line: parse options, call the library, print."""
 
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -53,6 +54,8 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and turn bad input into one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows lacks most characters
     try:
         build_app()(args=arguments, prog_name="isopter")
     except (InputError, OSError) as error:
