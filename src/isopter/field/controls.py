@@ -17,8 +17,8 @@ TFCE_PERCENTILE = 96.0  # of all the controls' steps
 SHARE_COVERAGE = 0.995  # of further healthy eyes, were the square roots of their shares normal
 CHANCE_PERCENTILE = 95.0
 
-# However well the controls did, a lapse or two is no defect, and a defect must be more likely than not.
-_LEAST_THRESHOLD, _LEAST_SHARE, _LEAST_RNN_CHANCE = 0.1, 0.04, 0.5
+# However well the controls did, a lapse or two is no defect. The network is all but sure of a real one.
+_LEAST_THRESHOLD, _LEAST_SHARE, _LEAST_RNN_CHANCE = 0.1, 0.04, 0.9
 # From a few controls the prediction limit is wide enough to pass a hemianopia. It stops at this share, or
 # at this many times the worst control's if that is more.
 _AMPLE_SHARE, _AMPLE_FACTOR = 0.12, 1.25

@@ -45,15 +45,16 @@ class Shape:
     side: tuple[int, int] = (0, 0)  # the signs of x and y inside the defect; 0 for either
     inner_deg: float = -np.inf
     outer_deg: float = np.inf
+    edge_deg: float = 3.0  # never sharper than this, as gaze is uncertain
 
     def mask(self, points_deg: np.ndarray) -> np.ndarray:
-        """1 inside the defect and 0 outside, at (..., 2) points, with a soft edge, as gaze is uncertain."""
+        """1 inside the defect and 0 outside, at (..., 2) points, with a soft edge."""
         x, y = points_deg[..., 0], points_deg[..., 1]
         radius = np.hypot(x, y)
         depth = np.minimum(radius - self.inner_deg, self.outer_deg - radius)
         for sign, coordinate in zip(self.side, (x, y), strict=True):
             depth = np.minimum(depth, sign * coordinate) if sign else depth
-        return np.clip(0.5 + depth / 3, 0, 1)
+        return np.clip(0.5 + depth / self.edge_deg, 0, 1)
 
 
 SHAPES = (
@@ -61,6 +62,7 @@ SHAPES = (
     *(Shape("altitudinal loss", "other", 0.002, side=(0, y)) for y in (-1, 1)),
     *(Shape("quadrantanopia", "other", 0.003, side=(x, y)) for x in (-1, 1) for y in (-1, 1)),
     *(Shape("central scotoma", "central", 0.003, outer_deg=radius) for radius in (3.5, 5.5, 8.0, 11.0)),
+    *(Shape("sloping scotoma", "central", 0.003, outer_deg=r, edge_deg=2 * r) for r in (3.0, 4.5)),
     *(Shape("tunnel", "peripheral", 0.003, inner_deg=radius) for radius in (4.0, 6.5, 9.5, 13.0)),
 )
 
