@@ -21,7 +21,7 @@ def clip():
     """A fixation, a saccade, a blink and another fixation, with a sudden dilation."""
     gaze = np.repeat([[0, 0], [-18, 4], [np.nan, np.nan], [12, -3]], [10, 10, 8, 22], axis=0)
     dilation = np.where(np.arange(50) < 40, 1, 1.08)
-    frames = list(render_video(gaze, np.random.default_rng(3), rig=Rig(160, 128), dilation=dilation))
+    frames = list(render_video(gaze, np.random.default_rng(2), rig=Rig(160, 128), dilation=dilation))
     truth = isopter.Contours.exact(fit_polygons(np.array([frame.outline_px for frame in frames])))
     return np.array([frame.pixels for frame in frames]), truth, np.isfinite(gaze[:, 0])
 
@@ -93,7 +93,7 @@ def test_a_folder_that_is_no_model_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "crop", "least"), [("human", np.s_[45:, :160], 0.9), ("mouse", np.s_[:], 0.72)]
+    ("name", "crop", "least"), [("human", np.s_[45:, :160], 0.91), ("mouse", np.s_[:], 0.75)]
 )
 def test_real_eyes(detector, data, name, crop, least):
     scores = []
@@ -110,3 +110,9 @@ def test_a_real_blink_gives_no_pupil_and_the_eye_is_found_again(detector, data):
     assert found[:12].all()
     assert not found[20:30].any()
     assert found[42:].all()
+
+
+def test_burnt_out_skin_and_glints_in_a_blink_are_no_pupil(detector, data):
+    frames = [frame for _, frame in read_video(data / "eyes/video/pupil_core.avi", print)][1000:1850]
+    diameter = detector.track(frames).diameter
+    assert 14 < np.nanmin(diameter) < np.nanmax(diameter) < 30

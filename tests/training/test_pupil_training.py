@@ -34,6 +34,23 @@ def test_fine_tuning_learns_a_laboratory_s_way_of_marking_the_edge(cli, tmp_path
     assert (tuned.diameter / shipped.diameter > 1.03).all()
 
 
+def test_training_carries_on_from_a_stored_model_of_other_widths(tmp_path):
+    import torch
+
+    from isopter.pupil.model import open_network
+    from isopter.training import pupil, pupil_networks
+
+    stored = pupil_networks.Refiner(width=32, hidden=128)
+    stored.stem[1] = pupil_networks._Around(1.2, kernels=128)  # a kernel for each channel
+    pupil._save(stored, tmp_path / "refiner.onnx")
+    network = pupil_networks.Refiner()
+    pupil._load(network, tmp_path, "refiner")
+    features = torch.randn(64, 32, 3, generator=torch.Generator().manual_seed(0))
+    expected = open_network(tmp_path, "refiner", 1).run(None, {"features": features.numpy()})
+    for output, wanted in zip(network(features), expected, strict=True):
+        assert output.detach().numpy() == pytest.approx(wanted, rel=1e-3)
+
+
 def test_images_need_masks(cli, tmp_path):
     outcome = cli("train", "pupil", "--images", tmp_path, "--out", tmp_path / "model")
     assert (outcome.status, "--masks" in outcome.err) == (2, True)

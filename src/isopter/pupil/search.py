@@ -8,11 +8,13 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from isopter.pupil import overview
-from isopter.pupil.refine import Findings, refine
+from isopter.pupil.refine import FOUND, Findings, refine
 
 SURE = 0.8  # a confidence that ends the search
 _CANDIDATES = 3
 _LEAST_SHARE = 0.08  # of the locator's belief, for a place to be worth refining
+_NEARLY = 0.5  # a confidence that earns looks at other scales, which start the refiner differently
+_OTHER_SIDES_PX = (48, 128)
 _BATCH_PX = 8 * overview.SIDE_PX**2
 _LARGEST_SIDE_PX = 512
 _CLEAR_RADIUS_PX = 2.5  # of a pupil in the locator's view; a larger one needs no closer look
@@ -38,6 +40,10 @@ def search(networks: Networks, images: Sequence[np.ndarray], least_radius_px: fl
             if least_radius_px * scale > _CLEAR_RADIUS_PX / 2 or side >= _LARGEST_SIDE_PX:
                 break
             rows, side = rows[findings.confidence[rows] < SURE], 2 * side
+        for side in _OTHER_SIDES_PX:
+            if nearly := [row for row in members if _NEARLY <= findings.confidence[row] < FOUND]:
+                again = _search_at(networks, [images[row] for row in nearly], side)
+                findings.improve(np.array(nearly), again)
     return findings
 
 

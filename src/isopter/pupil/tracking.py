@@ -14,8 +14,9 @@ from isopter.pupil.search import SURE, Networks, search
 
 _SEARCH_EVERY = 32  # frames; a mistaken lock cannot outlast this
 _CLEAR = 0.9  # the confidence, and the visible share, of a pupil in plain view
-_BLINK_FRAMES = 100  # half a second at 200 Hz
+_BLINK_FRAMES = 200  # a second at 200 Hz
 _SIZE_CHANGE = 0.15  # more than a pupil's radius changes in a blink
+_TURNED_SIZE_CHANGE = 0.4  # or seems to, when the eye also turns far
 _STRETCH = 256  # frames that are worked on together
 
 
@@ -65,13 +66,14 @@ class Tracker:
         return contours
 
     def _drop_slivers(self, findings: Findings) -> None:
-        """In a blink, iris or lashes can pass for a half-hidden pupil, but seldom one of the right size."""
+        """In a blink, iris, lashes or a glint can pass for a pupil, but seldom for one of the right size."""
         columns = findings.confidence.tolist(), findings.visible.tolist(), findings.radius_px().tolist()
         first = self._frames_seen - len(findings.confidence)
         for row, (confidence, visible, radius_px) in enumerate(zip(*columns, strict=True)):
             if confidence >= _CLEAR and visible >= _CLEAR:
                 self._clear = first + row, radius_px
-            elif FOUND <= confidence < _CLEAR and visible < _CLEAR and self._clear:
+            elif FOUND <= confidence < _CLEAR and self._clear:
                 frame, clear_px = self._clear
-                if first + row - frame <= _BLINK_FRAMES and abs(radius_px / clear_px - 1) > _SIZE_CHANGE:
+                limit = _SIZE_CHANGE if visible < _CLEAR else _TURNED_SIZE_CHANGE
+                if first + row - frame <= _BLINK_FRAMES and abs(radius_px / clear_px - 1) > limit:
                     findings.confidence[row] = 0

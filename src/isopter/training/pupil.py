@@ -22,8 +22,8 @@ from isopter.training.pupil_locator import locator_loss
 from isopter.training.pupil_networks import Locator, Refiner
 from isopter.training.pupil_refiner import RefinerLoss
 
-_RENDERED = 40_000
-_STEPS = {"locator": 8000, "refiner": 14_000}
+_RENDERED = 80_000
+_STEPS = {"locator": 20_000, "refiner": 28_000}
 _FINE_TUNING_RENDERED = 2000
 _FINE_TUNING_STEPS = 400
 _RATE = 0.012
@@ -56,10 +56,9 @@ def _save(network: nn.Module, path: Path) -> None:
 
 
 def _load(network: nn.Module, model: Path, name: str) -> None:
-    weights = onnx.load(network_path(model, name), load_external_data=False).graph.initializer
-    network.load_state_dict(
-        {weight.name: torch.tensor(onnx.numpy_helper.to_array(weight)) for weight in weights}
-    )
+    """Take the stored weights, and with them the stored model's widths."""
+    for weight in onnx.load(network_path(model, name), load_external_data=False).graph.initializer:
+        network.get_parameter(weight.name).data = torch.tensor(onnx.numpy_helper.to_array(weight))
 
 
 def train_network(
@@ -84,10 +83,10 @@ def train_network(
     rng = np.random.default_rng(seed)
     batch = _BATCH[name]
     network = Refiner() if name == "refiner" else Locator()
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     loss_of: Callable[..., Tensor] = RefinerLoss() if name == "refiner" else locator_loss
     if start is not None:
         _load(network, start, name)
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     examples = rendered if own is None else Examples.concatenate([rendered, own])
     optimiser = Optimiser(network)
     losses = []

@@ -17,7 +17,7 @@ from isopter.simulate.eyes.images import EyeImage, draw_image
 SIDE_PX = 128
 SHARD = 1000
 OUTLINE_POINTS = 64
-_LEAST_VISIBLE = 0.3  # behind more lid than this, the right answer is "no pupil"
+_LEAST_VISIBLE = 0.35  # behind more lid than this, the right answer is "no pupil"
 _LEAST_CONTRAST = 1.5  # grey levels
 
 
@@ -54,6 +54,18 @@ def _shows_pupil(image: EyeImage) -> bool:
     return image.visible > _LEAST_VISIBLE and np.mean(abs(outer - inner) > _LEAST_CONTRAST) > 0.3
 
 
+def _seen_outline(image: EyeImage) -> np.ndarray:
+    """Where the blurred edge has half its contrast, which is where people mark it.
+
+    To first order that is the outline smoothed along its length by the same blur: σ² / 2r further in.
+    """
+    points = image.outline_px @ [1, 1j]
+    spacing_px = abs(points - np.roll(points, 1)).mean()
+    passed = np.exp(-2 * (np.pi * np.fft.fftfreq(len(points), spacing_px) * image.blur_px) ** 2)
+    seen = np.fft.ifft(np.fft.fft(points) * passed)
+    return np.column_stack([seen.real, seen.imag])
+
+
 def _no_eye(rng: np.random.Generator) -> np.ndarray:
     """Noise of any grain and strength, down to a blank frame."""
     noise = blur(rng.normal(size=(SIDE_PX, SIDE_PX)), log_uniform(rng, 0.15, 8))
@@ -67,7 +79,7 @@ def _render_shard(seed: int, shard: int, count: int) -> dict[str, np.ndarray]:
     drawn[49::50] = [replace(image, pixels=_no_eye(rng), visible=0.0) for image in drawn[49::50]]
     return {
         "images": np.array([image.pixels for image in drawn]),
-        "coefficients": fit_polygons(np.array([image.outline_px for image in drawn])),
+        "coefficients": fit_polygons(np.array([_seen_outline(image) for image in drawn])),
         "present": np.array([_shows_pupil(image) for image in drawn]),
         "visible": np.array([image.visible for image in drawn]),
         "iris_px": np.array([image.iris_px for image in drawn]),

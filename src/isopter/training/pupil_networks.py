@@ -12,6 +12,11 @@ def as_tensor(array: np.ndarray) -> Tensor:
     return torch.from_numpy(np.asarray(array, np.float32))
 
 
+def _size(tensor: Tensor) -> int:
+    """The first dimension as a constant, so that the exported network does not compute it."""
+    return int(tensor.shape[0])
+
+
 def _convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
     layer = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2)
     nn.init.kaiming_normal_(layer.weight, a=0.5)
@@ -48,19 +53,19 @@ class _Dense(nn.Linear):
 
 
 class _Around(nn.Module):
-    """A circular convolution of each channel over all the rays."""
+    """A circular convolution over all the rays. Neighbouring channels share a kernel, which is faster."""
 
-    def __init__(self, channels: int, reach: float) -> None:
+    def __init__(self, reach: float, kernels: int = 16) -> None:
         super().__init__()
         ray = torch.arange(RAYS)
-        widths = torch.linspace(0.3, reach, channels)[:, None]
+        widths = torch.linspace(0.3, reach, kernels)[:, None]
         bell = torch.exp(-0.5 * (torch.minimum(ray, RAYS - ray) / widths) ** 2)
-        self.kernel = nn.Parameter(bell / bell.sum(1, keepdim=True) * (1 + 0.3 * torch.randn(channels, RAYS)))
-        self.lags = (ray[:, None] - ray) % RAYS
+        self.kernel = nn.Parameter(bell / bell.sum(1, keepdim=True) * (1 + 0.3 * torch.randn(kernels, RAYS)))
+        self.lags = (ray - ray[:, None]) % RAYS
 
     def forward(self, x: Tensor) -> Tensor:
-        channels = self.kernel.shape[0]
-        return (self.kernel[:, self.lags] @ x.reshape(channels, RAYS, -1)).reshape(channels, -1)
+        mixed = x.reshape(_size(self.kernel), -1, RAYS) @ self.kernel[:, self.lags]
+        return mixed.reshape(_size(x), -1)
 
 
 class Refiner(nn.Module):
@@ -72,12 +77,10 @@ class Refiner(nn.Module):
     def __init__(self, width: int = 64, hidden: int = 96, blocks: int = 4) -> None:
         super().__init__()
         self.stem = nn.Sequential(
-            _Dense(2 * len(RADII), 128), _Around(128, 1.2), nn.ReLU(inplace=True), _Dense(128, width)
+            _Dense(2 * len(RADII), hidden), _Around(1.2), nn.ReLU(inplace=True), _Dense(hidden, width)
         )
         self.blocks = nn.ModuleList(
-            nn.Sequential(
-                _Around(width, reach), _Dense(width, hidden), nn.ReLU(inplace=True), _Dense(hidden, width)
-            )
+            nn.Sequential(_Around(reach), _Dense(width, hidden), nn.ReLU(inplace=True), _Dense(hidden, width))
             for reach in torch.linspace(3, 9, blocks).tolist()
         )
         self.mix = nn.Sequential(_Dense(width, hidden), nn.ReLU(inplace=True))
@@ -88,14 +91,14 @@ class Refiner(nn.Module):
 
     def scores(self, features: Tensor) -> tuple[Tensor, ...]:
         """The outputs of ``forward``, the last two as logits, and (n, rays, radii) logits of the edge."""
-        x = self.stem(features.reshape(2 * len(RADII), -1))
+        x = self.stem(features.transpose(1, 2).reshape(2 * len(RADII), -1))
         for block in self.blocks:
             x = x + block(x)
         x = self.mix(x)
-        rays = self.ray_head(x).reshape(len(RADII) + 1, RAYS, -1).permute(2, 1, 0)
-        whole = self.head(self.pool(x.reshape(self.ray_head.in_features, RAYS, -1).mean(1))).T
+        rays = self.ray_head(x).T.reshape(-1, RAYS, len(RADII) + 1)
+        whole = self.head(self.pool(x.reshape(_size(x), -1, RAYS).mean(2))).T
         edge = rays[:, :, 1:]
-        radii = edge.softmax(2) @ torch.from_numpy(RADII)
+        radii = (edge.softmax(2) * torch.from_numpy(RADII)).sum(2)  # onnxruntime is slow at matrix @ vector
         weights = torch.exp(4 * torch.tanh(rays[:, :, 0] / 4))
         stiffness = torch.exp(9 * torch.tanh(whole[:, 2:] / 4) + 1)[:, self.mode_of_term]
         return radii, weights, stiffness, whole[:, 0], whole[:, 1], edge

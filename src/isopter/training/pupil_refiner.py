@@ -13,7 +13,8 @@ from isopter.simulate.eyes.canvas import log_uniform
 from isopter.training.pupil_examples import Examples
 from isopter.training.pupil_networks import Refiner, as_tensor
 
-_REPEATS = 8  # rows of a batch that start from the last batch's most confident false answers
+_RIPPLED = 0.18
+_REPEATS = 10  # rows of a batch that start from the last batch's most confident false answers
 
 
 def _distractor(image: np.ndarray, rng: Generator) -> np.ndarray:
@@ -32,9 +33,10 @@ def _guesses(examples: Examples, rows: np.ndarray, rng: Generator) -> np.ndarray
     count = len(rows)
     ellipses = examples.ellipses(rows)
     kind = rng.random(count)
-    on_iris = (kind < 0.04) & np.isfinite(examples.iris_px[rows, 0, 0])
-    ellipses[on_iris] = examples.iris_px[rows[on_iris]] * [0.85, 0.85, 1]
-    elsewhere = (kind > np.where(examples.present[rows], 0.94, 0.35)) | np.isnan(ellipses[:, 0, 0])
+    on_iris = (kind < np.where(examples.present[rows], 0.04, 0.2)) & np.isfinite(examples.iris_px[rows, 0, 0])
+    ellipses[on_iris] = examples.iris_px[rows[on_iris]]
+    ellipses[on_iris, :, :2] *= rng.uniform(0.6, 1, (on_iris.sum(), 1, 1))
+    elsewhere = (kind > np.where(examples.present[rows], 0.94, 0.45)) | np.isnan(ellipses[:, 0, 0])
     for i in np.flatnonzero(elsewhere):
         ellipses[i] = _distractor(examples.images[rows[i]], rng)
     spread = np.where(rng.random(count) < 0.6, rng.uniform(0.03, 0.1, count), rng.uniform(0.1, 0.35, count))
@@ -61,6 +63,19 @@ def _true_radii(outlines: np.ndarray, ellipses: np.ndarray) -> tuple[np.ndarray,
     radii = np.interp(rays.ANGLES + spacing, (angle + spacing).ravel(), distance.ravel())
     usable = (abs(winding) > np.pi) & (radii.mean(axis=1) > 0.25) & (radii.mean(axis=1) < 2.6)
     return np.clip(radii, rays.RADII[0], rays.RADII[-1]), usable
+
+
+def _ripple(samples: np.ndarray, radii: np.ndarray, rows: np.ndarray, rng: Generator) -> None:
+    """Make these rows' pupils irregular, in place, by stretching each ray."""
+    harmonic = rng.choice([3, 4, 5, 6], (len(rows), 2, 1), p=[0.33, 0.32, 0.3, 0.05])
+    size = rng.uniform(0.04, 0.16, (len(rows), 2, 1)) * (rng.random((len(rows), 2, 1)) < [[1], [0.25]])
+    waves = size * np.cos(harmonic * rays.ANGLES + rng.uniform(0, 2 * np.pi, size.shape))
+    stretch = 1 + waves.sum(axis=1)
+    place = np.interp(rays.RADII[:, None] / stretch[:, None], rays.RADII, np.arange(len(rays.RADII)))
+    inner = np.minimum(place.astype(int), len(rays.RADII) - 2)
+    before, after = (np.take_along_axis(samples[rows], index, axis=1) for index in (inner, inner + 1))
+    samples[rows] = before + (place - inner) * (after - before)
+    radii[rows] = np.clip(radii[rows] * stretch, rays.RADII[0], rays.RADII[-1])
 
 
 def _shape_loss(fitted: Tensor, edge: Tensor, radii: np.ndarray) -> Tensor:
@@ -90,6 +105,7 @@ class RefinerLoss:
         radii, usable = _true_radii(examples.outlines(rows), ellipses)
         present = usable & examples.present[rows]
         samples = rays.sample_rays([examples.images[row] for row in rows], ellipses)
+        _ripple(samples, radii, np.flatnonzero(rng.random(fresh) < _RIPPLED), rng)
         gamma, gain = np.exp(rng.normal(0, 0.15, (2, len(rows), 1, 1))).astype(np.float32)
         features = as_tensor(rays.ray_features((samples / 255) ** gamma * (255 * gain)))
 

@@ -91,10 +91,10 @@ def _draw_harmonics(rng: Generator, mouse: bool) -> np.ndarray:
     sizes = rng.rayleigh(log_uniform(rng, 0.004, 0.05 if mouse else 0.015), len(HARMONICS)) / HARMONICS
     sizes[0] += abs(rng.normal(0, 0.035))
     kind = rng.random()
-    if kind < 0.17:  # after surgery, or with synechiae
+    if kind < (0.06 if mouse else 0.14):  # after surgery, or with synechiae
         lobes = rng.choice([1, 2, 3, 4], rng.integers(1, 4), replace=False, p=[0.32, 0.3, 0.3, 0.08])
         sizes[lobes] += rng.uniform(0.03, 0.17, len(lobes)) / math.sqrt(len(lobes))
-    elif kind < 0.22:  # one keyhole or notch
+    elif kind > 0.96:  # one keyhole or notch
         peak = np.exp(-0.5 * (HARMONICS * rng.uniform(0.2, 0.4)) ** 2 + 1j * HARMONICS * rng.uniform(0, 7))
         return sizes * phases + peak / abs(peak).sum() * rng.uniform(-0.25, 0.5)
     return sizes * phases
@@ -102,13 +102,13 @@ def _draw_harmonics(rng: Generator, mouse: bool) -> np.ndarray:
 
 def draw_anatomy(rng: Generator) -> Anatomy:
     """Any eye that the detector should know: human or mouse, dark or bright pupil, from any side."""
-    mouse = rng.random() < 0.25
+    mouse = rng.random() < 0.22
     steep = not mouse and rng.random() < 0.35
     facing = rng.uniform(-1, 1, 2) * ([1.1, 0.8] if steep else [0.5, 0.4])
     facing *= min(1, 1.15 / np.hypot(*facing))
     if mouse:
-        radius, iris = rng.uniform(0.13, 1.0), log_uniform(rng, 0.05, 0.7)
-        half_width, upper, lower = rng.uniform(1.0, 1.45), rng.uniform(0.6, 1.05), rng.uniform(0.55, 1.0)
+        radius, iris = min(rng.uniform(0.13, 1.1), rng.uniform(0.8, 1.0)), log_uniform(rng, 0.05, 0.7)
+        half_width, upper, lower = rng.uniform(1.0, 1.45), rng.uniform(0.6, 1.1), rng.uniform(0.55, 1.05)
         center = rng.normal(0, [0.25, 0.18]) * (1.15 - radius)
         sclera = iris * rng.uniform(0.6, 1.3)
     else:
@@ -120,12 +120,15 @@ def draw_anatomy(rng: Generator) -> Anatomy:
         pupil = max(iris * rng.uniform(1.5, 4), rng.uniform(0.4, 1.3))
     else:
         pupil = iris * (rng.uniform(0.5, 0.82) if rng.random() < 0.3 else log_uniform(rng, 0.06, 0.55))
+    harmonics = _draw_harmonics(rng, mouse)
+    if mouse:  # a wide pupil follows the shape of the lids
+        harmonics[0] += rng.uniform(0, 0.22) * radius**2
     return Anatomy(
         seed=int(rng.integers(2**62)),
         mouse=mouse,
         facing_rad=facing,
         pupil_radius=radius,
-        harmonics=_draw_harmonics(rng, mouse),
+        harmonics=harmonics,
         pupil_level=pupil,
         iris_level=iris,
         sclera_level=sclera,

@@ -72,11 +72,18 @@ def add_reflections(image: np.ndarray, canvas: Canvas, eye: Anatomy, geometry: G
         if rng.random() < 0.4:
             window, u, v = canvas.local(place, np.eye(2) / size, 6 * size)
             image[window] += rng.uniform(0.1, 1.2) * np.exp(-np.sqrt(u * u + v * v) * rng.uniform(0.9, 1.6))
+        elif rng.random() < (0.25 if eye.mouse else 0.04):  # the lamp's housing
+            halo = _oval(rng, rng.uniform(0.15, 0.35), 1.5)
+            canvas.add_spot(image, place, halo, eye.iris_level * rng.uniform(0.4, 2))
         size *= rng.uniform(0.6, 1.0)
     if rng.random() < 0.2:  # a window, a screen or the rig
         shape = _oval(rng, rng.uniform(0.1, 0.35), 2.5)
         level = eye.iris_level * log_uniform(rng, 0.15, 2)
         canvas.add_spot(image, apex + rng.normal(0, 0.4, 2), shape, level, rng.random())
+    if rng.random() < (0.3 if eye.mouse else 0.05):  # a broad, faint sheen
+        level = abs(eye.iris_level - eye.pupil_level) * rng.uniform(0.2, 0.9)
+        place = apex + rotation(rng.uniform(0, 7))[0] * rng.uniform(0.5, 1.1)
+        canvas.add_spot(image, place, _oval(rng, rng.uniform(0.35, 0.7), 3), level, rng.random())
     if rng.random() < (0.35 if eye.mouse else 0.06):  # mirrored whiskers, or a ring of light
         arc = np.linspace(0, rng.uniform(0.8, 6.3), 12) + rng.uniform(0, 7, (rng.integers(1, 4), 1))
         curves = np.stack([np.cos(arc), np.sin(arc)], axis=-1) * rng.uniform(0.7, 1.3, (len(arc), 1, 1))

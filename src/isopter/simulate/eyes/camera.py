@@ -33,7 +33,7 @@ def draw_camera(rng: Generator, canvas: Canvas, eye: Anatomy) -> Camera:
     if burnt:
         skin = rng.uniform(0.4, 0.85) ** (1 / gamma) / eye.iris_level
     else:
-        skin = log_uniform(rng, 0.35 if eye.mouse else 0.16, 1) ** (1 / gamma)
+        skin = log_uniform(rng, 0.35 if eye.mouse else 0.12, 1) ** (1 / gamma)
     unevenness = rng.uniform(0, 0.45) * canvas.noise(rng, rng.uniform(3, 8))
     unevenness -= unevenness.mean()
     x, y = canvas.grid
@@ -49,7 +49,7 @@ def draw_camera(rng: Generator, canvas: Canvas, eye: Anatomy) -> Camera:
         noise=iris * log_uniform(rng, 0.006, 0.09),
         grain_px=rng.uniform(0, 0.8),
         sharpening=rng.uniform(0.3, 1.5) if rng.random() < 0.15 else 0.0,
-        jpeg_quality=int(rng.integers(35, 95)) if rng.random() < 0.3 else None,
+        jpeg_quality=int(rng.integers(35, 95)) if rng.random() < 0.4 else None,
     )
 
 

@@ -31,7 +31,7 @@ def lid_edges(eye: Anatomy, x: np.ndarray, openness: float) -> tuple[np.ndarray,
     middle = float(eye.lid_center[1]) + rng.uniform(0.01, 0.03) * np.sin(along * rng.uniform(3, 9))
     lower = middle + arch * (1 + rng.uniform(-0.3, 0.3) * along) * eye.lower_lid
     upper = middle - arch * (1 + rng.uniform(-0.35, 0.35) * along) * eye.upper_lid
-    seam = lower + (upper - lower) * rng.uniform(0.05, 0.5)
+    seam = lower + (upper - lower) * log_uniform(rng, 0.15 if eye.mouse else 0.04, 0.5)
     return seam + (upper - seam) * openness, seam + (lower - seam) * openness
 
 
@@ -140,7 +140,7 @@ def _add_lashes(face: Face, canvas: Canvas, eye: Anatomy, openness: float) -> Fa
     rise = min(rng.uniform(-0.6, 1.3) + 1.2 * (openness - 0.8), 1)
     curves = []
     for lid, count, reach, up in (
-        (0, int(log_uniform(rng, 25, 160)), 1.0, rise),
+        (0, int(log_uniform(rng, 25, 220)), 1.0, rise),
         (1, rng.integers(3, 25), 0.5, -1),
     ):
         along = rng.uniform(-0.9, 0.95, count)

@@ -1,6 +1,6 @@
 """Single images of eyes, as varied as the detector should expect them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -18,6 +18,7 @@ class EyeImage:
     outline_px: np.ndarray  # (points, 2): the whole pupil, even behind the lids
     visible: float  # the share of the pupil that the lids leave open
     iris_px: np.ndarray | None = None  # (2, 3): the iris is this matrix times (cos t, sin t, 1)
+    blur_px: float = 0.0  # the standard deviation of the lens's blur
 
 
 def render(
@@ -36,16 +37,23 @@ def visible_share(eye: Anatomy, outline: np.ndarray, openness: float) -> float:
     return float(np.clip(np.clip(y, *lid_edges(eye, x, openness)) @ widths / (y @ widths), 0, 1))
 
 
-def _draw_openness(rng: Generator, eye: Anatomy, outline: np.ndarray) -> float:
+def _draw_lids(rng: Generator, eye: Anatomy, outline: np.ndarray) -> tuple[Anatomy, float]:
     state = rng.random()
-    if state < 0.13:
-        return max(rng.uniform(-0.12, 0.15), 0)
-    if state < 0.35:  # try for a lid across the pupil
+    if state < 0.11:
+        return eye, max(rng.uniform(-0.12, 0.12), 0)
+    if state < 0.33:  # try for a lid across the pupil
         for openness in rng.uniform(0.15, 0.9, 4).tolist():
-            if 0.35 < visible_share(eye, outline, openness) < 0.92:
+            if 0.4 < visible_share(eye, outline, openness) < 0.92:
                 break
-        return openness
-    return rng.uniform(0.65, 1.15)
+        return eye, openness
+    if state < 0.43 and not eye.mouse:  # in mid-blink a sliver of iris looks like a large pupil
+        eye = replace(eye, lid_center=np.array([eye.lid_center[0], rng.uniform(0.8, 1.3) - eye.lower_lid]))
+        most_visible = rng.uniform(0.01, 0.25)
+        for openness in np.linspace(rng.uniform(0.5, 0.6), 0.1, 7).tolist():
+            if visible_share(eye, outline, openness) < most_visible:
+                break
+        return eye, openness
+    return eye, rng.uniform(0.65, 1.15)
 
 
 def draw_image(rng: Generator, height: int, width: int) -> EyeImage:
@@ -53,7 +61,7 @@ def draw_image(rng: Generator, height: int, width: int) -> EyeImage:
     eye = draw_anatomy(rng)
     geometry = project(eye, Pose())
     outline = pupil_outline(eye, geometry)
-    openness = _draw_openness(rng, eye, outline)
+    eye, openness = _draw_lids(rng, eye, outline)
     size = np.array([width, height])
     wide = rng.random() < (0.3 if eye.mouse else 0.08)
     across = log_uniform(rng, 6, 16) if wide else log_uniform(rng, 2.2, 5 if eye.mouse else 8)
@@ -69,4 +77,5 @@ def draw_image(rng: Generator, height: int, width: int) -> EyeImage:
         outline_px=canvas.to_px(outline),
         visible=visible_share(eye, outline, openness),
         iris_px=np.column_stack([canvas.matrix @ geometry.iris_shape, canvas.to_px(geometry.iris_center)]),
+        blur_px=camera.blur_px,
     )
