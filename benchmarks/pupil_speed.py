@@ -9,7 +9,7 @@ from real_eyes import labelled, neon_eyes
 
 import isopter
 
-ROUNDS = 3
+ROUNDS = 7
 
 
 def race(frames, **runners):

@@ -211,9 +211,12 @@ def fit_smooth(points: np.ndarray) -> np.ndarray:
     whitened = z - stretch * mirrored
     step = ((tangent - stretch * tangent.conj()) / whitened).imag
     step /= step.sum(axis=1, keepdims=True)
-    waves = np.repeat((whitened / abs(whitened))[:, None], MODES, axis=1).cumprod(axis=1)
+    waves = np.empty((MODES, *z.shape), complex)
+    waves[0] = whitened * (1 / abs(whitened))
+    for mode in range(1, MODES):  # several times faster than cumprod
+        np.multiply(waves[mode - 1], waves[0], waves[mode])
     z *= step
-    modes = 2 * waves @ z.view(float).reshape(len(z), -1, 2)  # a + ib and c + id
+    modes = waves.swapaxes(0, 1) @ (2 * z).view(float).reshape(len(z), -1, 2)  # a + ib and c + id
     center = z.sum(axis=1, keepdims=True) + centroid + origin
     rows = np.concatenate([center, modes.reshape(len(z), -1)], axis=1).view(float)
     if (folded := step.min(axis=1) <= 0).any():

@@ -25,6 +25,7 @@ _NEAR = int(np.searchsorted(RADII, 1.6))
 _QUANTILE_RANKS = np.outer(np.arange(len(RADII) * RAYS), [0.2, 0.7]).astype(int)  # for each count of samples
 _REACH = float(RADII[-1])
 _IDENTITY = np.eye(BASIS.shape[1], dtype=np.float32)
+_PRODUCTS = (BASIS[:, :, None] * BASIS[:, None]).reshape(RAYS, -1)
 _PAIRS = (ANGLES + np.array([[-0.25], [0.25]]) * ANGLES[1])[:, None, :]  # each ray is the mean of two
 _GRID = np.stack(
     np.broadcast_arrays(RADII[:, None] * np.cos(_PAIRS), RADII[:, None] * np.sin(_PAIRS), 1), dtype=np.float32
@@ -35,30 +36,37 @@ def radius_px(ellipses: np.ndarray) -> np.ndarray:
     return np.sqrt(abs(ellipses[:, 0, 0] * ellipses[:, 1, 1] - ellipses[:, 0, 1] * ellipses[:, 1, 0]))
 
 
-def _span(center: float, radius: float, shrink: int, size: int) -> tuple[int, int]:
+def _span(center: float, radius: float, shrink: int, size: int) -> slice:
     """The pixels that rays reach along one axis, in whole cells of ``shrink`` pixels."""
     reach = radius * _REACH + 2 * shrink
     low, high = int(center - reach) // shrink, int(center + reach) // shrink + 1
-    return max(low, 0) * shrink, min(high, size // shrink) * shrink
+    return slice(max(low, 0) * shrink, max(min(high, size // shrink), 0) * shrink)
+
+
+def _aim(ellipse: list[list[float]], shape: tuple[int, ...]) -> tuple[tuple[slice, slice], int, np.ndarray]:
+    """The part of an image that rays reach, the factor to shrink it by, and their x and y in the result."""
+    (a, b, x), (c, d, y) = ellipse
+    shrink = max(int(math.sqrt(abs(a * d - b * c)) // _SAMPLED_RADIUS_PX), 1)
+    columns, rows = _span(x, math.hypot(a, b), shrink, shape[1]), _span(y, math.hypot(c, d), shrink, shape[0])
+    first = (shrink - 1) / 2  # the centre of the first cell
+    local = [value / shrink for value in (a, b, x - columns.start - first, c, d, y - rows.start - first)]
+    return (rows, columns), shrink, (np.array(local, np.float32).reshape(2, 3) @ _GRID).reshape(2, 2, -1)
 
 
 def sample_rays(images: Sequence[np.ndarray], ellipses: np.ndarray) -> np.ndarray:
     """(n, radii, rays) grey levels, NaN outside the image."""
     samples = np.empty((len(images), 2, len(RADII) * RAYS), np.float32)
-    for image, ((a, b, x), (c, d, y)), out in zip(images, ellipses.tolist(), samples, strict=True):
-        shrink = max(int(math.sqrt(abs(a * d - b * c)) // _SAMPLED_RADIUS_PX), 1)
-        left, right = _span(x, math.hypot(a, b), shrink, image.shape[1])
-        top, bottom = _span(y, math.hypot(c, d), shrink, image.shape[0])
-        if left >= right or top >= bottom:
+    aimed_at = None
+    for image, ellipse, out in zip(images, ellipses.tolist(), samples, strict=True):
+        if aimed_at != (aimed_at := (ellipse, image.shape)):  # in video, many frames share a guess
+            part, shrink, (x, y) = _aim(*aimed_at)
+        patch: np.ndarray = image[part].astype(np.float32)
+        if not patch.size:
             out[:] = np.nan
             continue
-        patch: np.ndarray = image[top:bottom, left:right].astype(np.float32)
         if shrink > 1:
             patch = cv2.resize(patch, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-        first = (shrink - 1) / 2  # the centre of the first cell
-        local = [value / shrink for value in (a, b, x - left - first, c, d, y - top - first)]
-        where = (np.array(local, np.float32).reshape(2, 3) @ _GRID).reshape(2, 2, -1)
-        cv2.remap(patch, where[0], where[1], cv2.INTER_LINEAR, out, cv2.BORDER_CONSTANT, (np.nan,))
+        cv2.remap(patch, x, y, cv2.INTER_LINEAR, out, cv2.BORDER_CONSTANT, (np.nan,))
     return (0.5 * (samples[:, 0] + samples[:, 1])).reshape(-1, len(RADII), RAYS)
 
 
@@ -86,6 +94,8 @@ def fit_radii(radii: Any, weights: Any, stiffness: Any, arrays: Any = np) -> Any
     ``arrays``, and so teaches the network which rays and which modes to trust.
     """
     columns, identity = arrays.asarray(BASIS), arrays.asarray(_IDENTITY)
-    normal = (columns.T * weights[:, None, :]) @ columns + stiffness[:, :, None] * identity
+    normal = (weights @ arrays.asarray(_PRODUCTS)).reshape(-1, *identity.shape) + stiffness[
+        :, :, None
+    ] * identity
     change = arrays.linalg.solve(normal, ((weights * (radii - 1)) @ columns)[:, :, None])
     return change[:, :, 0] + identity[0]
