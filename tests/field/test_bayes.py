@@ -7,6 +7,7 @@ import pytest
 
 from isopter import map_field, read_recording
 from isopter.field import bayes, grid
+from isopter.field.looks import find_evidence
 from isopter.field.posterior import infer
 from isopter.field.preparation import prepare
 from isopter.field.prior import to_db, to_latent
@@ -44,6 +45,17 @@ def test_a_slow_healthy_person_is_normal(seed):
 
 def test_an_even_loss_is_still_found_in_a_slow_person():
     assert map_field(record(humphrey_field(np.full(52, -8.0)), slowness=1.7)).verdict == "abnormal"
+
+
+@pytest.mark.parametrize(("scatter_deg", "found"), [(0, True), (6, False)])
+def test_a_place_of_viewing_needs_following_from_one_place(scatter_deg, found):
+    rng = np.random.default_rng(0)
+    trials = []
+    for trial in prepare(record(scotoma_field())).trials:
+        aside = 9 + scatter_deg * rng.uniform(-1, 1, (10, 2)).repeat(240, axis=0)[: len(trial.valid)]
+        trials.append(replace(trial, gaze_deg=trial.gaze_deg + aside))
+    _, following = find_evidence(trials)
+    assert (np.sum(np.abs(following.retinal) > 9) > 5) == found
 
 
 def test_the_real_observer_is_normal(data):

@@ -26,6 +26,7 @@ _AIM_LAG, _REACTION = 10, 25  # ticks from where the dot was to the saccade aime
 _WINDOW = 50  # ticks over which following is judged
 _FOLLOWING_LAGS = (10, 18, 28, 42)
 _FOLLOWING_REACH_DEG = 20.0  # farther aside than an eccentric viewer holds the dot
+_FEWEST_HELD = 10  # windows, to tell where the dot is held
 _LEAST_MOTION_DEG = 1.5
 
 
@@ -105,7 +106,9 @@ def _find_following(ticks: _Ticks) -> tuple[Following, complex]:
     )
 
     held = trails[1].mean(axis=1)[usable & followed]
-    locus = complex(np.median(held.real), np.median(held.imag)) if len(held) >= 10 else 0j
+    locus = complex(np.median(held.real), np.median(held.imag)) if len(held) else 0j
+    if np.sum(np.abs(held - locus) < _NEAR_DEG) < max(_FEWEST_HELD, len(held) / 2):
+        locus = 0j  # a searching eye moves with the dot now and then, but from no one place
     middle = retinal[:, : retinal.shape[1] * 2 // 3].mean(axis=1)
     usable &= np.abs(retinal[:, 0] - locus) < _NEAR_DEG
     return Following(middle[usable], ticks.contrast[first][usable], followed[usable]), locus

@@ -102,7 +102,9 @@ def estimate(trials: Sequence[CleanTrial], *, eye: Eye | None, norms: Norms, mod
 def _pattern(reading: Reading, norms: Norms) -> Pattern:
     lost_the_dot = reading.flags.share > norms.rnn_share_limit
     if reading.defect_chance <= norms.rnn_chance_limit:
-        return "other" if lost_the_dot else "none"
+        # A slow person loses the dot for longer too, so more is needed where the network sees no defect.
+        often = reading.flags.share > 2 * norms.rnn_share_limit
+        return "other" if often or (lost_the_dot and reading.defect_chance > 0.5) else "none"
     if not (lost_the_dot or reading.flags.has_jumps):
         return "none"  # a smooth dot that is never lost looks the same through a tunnel
     pattern = CLASSES[1 + int(reading.chances[1:].argmax())]
