@@ -68,7 +68,7 @@ def test_a_table_reads_the_same_however_it_was_saved(form, piece_characters, tmp
         (b"time_s\tx_deg\n1\t1,234\n", "line 2: the comma in '1,234' may mark decimals or thousands"),
         (CLEAN[:-4].encode(), "line 4: the file is cut off"),
         (CLEAN.encode() * 50 + bytes(9), "binary data"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut off"),
         (b"PAR1 and nothing more", "Parquet file is cut off"),
     ],
 )
