@@ -58,7 +58,8 @@ def sample_rays(images: Sequence[np.ndarray], ellipses: np.ndarray) -> np.ndarra
     samples = np.empty((len(images), 2, len(RADII) * RAYS), np.float32)
     aimed_at = None
     for image, ellipse, out in zip(images, ellipses.tolist(), samples, strict=True):
-        if aimed_at != (aimed_at := (ellipse, image.shape)):  # in video, many frames share a guess
+        if aimed_at != (ellipse, image.shape):  # in video, many frames share a guess
+            aimed_at = ellipse, image.shape
             part, shrink, (x, y) = _aim(*aimed_at)
         patch: np.ndarray = image[part].astype(np.float32)
         if not patch.size:
@@ -94,8 +95,7 @@ def fit_radii(radii: Any, weights: Any, stiffness: Any, arrays: Any = np) -> Any
     ``arrays``, and so teaches the network which rays and which modes to trust.
     """
     columns, identity = arrays.asarray(BASIS), arrays.asarray(_IDENTITY)
-    normal = (weights @ arrays.asarray(_PRODUCTS)).reshape(-1, *identity.shape) + stiffness[
-        :, :, None
-    ] * identity
+    weighted = (weights @ arrays.asarray(_PRODUCTS)).reshape(-1, *identity.shape)
+    normal = weighted + stiffness[:, :, None] * identity
     change = arrays.linalg.solve(normal, ((weights * (radii - 1)) @ columns)[:, :, None])
     return change[:, :, 0] + identity[0]

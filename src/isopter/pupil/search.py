@@ -34,14 +34,17 @@ def search(networks: Networks, images: Sequence[np.ndarray], least_radius_px: fl
         by_shape[image.shape].append(row)
     for (height, width), members in by_shape.items():
         rows, side = np.array(members), overview.SIDE_PX
+        tried = set()
         while len(rows):
+            tried.add(side)
             findings.improve(rows, _search_at(networks, [images[row] for row in rows], side))
             scale = side / (height * width) ** 0.5
             if least_radius_px * scale > _CLEAR_RADIUS_PX / 2 or side >= _LARGEST_SIDE_PX:
                 break
             rows, side = rows[findings.confidence[rows] < SURE], 2 * side
         for side in _OTHER_SIDES_PX:
-            if nearly := [row for row in members if _NEARLY <= findings.confidence[row] < FOUND]:
+            nearly = [row for row in members if _NEARLY <= findings.confidence[row] < FOUND]
+            if nearly and side not in tried:
                 again = _search_at(networks, [images[row] for row in nearly], side)
                 findings.improve(np.array(nearly), again)
     return findings
