@@ -1,4 +1,4 @@
-"""How far to trust a contour of which the refiner alone is not sure.
+"""Second opinions on a contour of which the refiner alone is not sure, and how far to trust the outcome.
 
 Nothing here depends on how the contour was found, or on its size: every view is set by the contour itself.
 """
@@ -8,19 +8,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from isopter.pupil import rays
-from isopter.pupil.findings import Findings, departure
+from isopter.pupil.findings import Findings, blend, departure
 from isopter.pupil.locate import Sightings, look_near
-from isopter.pupil.model import Model
+from isopter.pupil.model import Locator, Model
 from isopter.pupil.refine import Wanted, refine
 
-# Of the columns of `evidence`, in a logistic regression; benchmarks/pupil_confidence.py refits them.
-WEIGHTS = np.array([0.6, 0.21, -0.65, -1.32])
-_VIEWS_RADII = (9, 18)  # across the locator's views
+_CLOSE_RADII, _WIDE_RADII = 9, 18  # across the locators' views
+_RESTARTS = (
+    (0.87, 0.8),
+    (1, 1.25),
+    (1.15, 2),
+)  # from each view's ellipse: the scale, and the turn in radians
+_NEAR = 0.8  # a proposal that departs further than this is of something else
 _AGREES = 0.5  # the departure at which the locator's belief counts half
-_RESTARTS = ((0.8, 0.8), (1.25, 1.25))  # the scale, and the turn in radians
 _SETTLED = 0.02  # restarts that end nearer than this are as good as one
 _CERTAIN = 0.997
-_BELIEVED = 0.75
 _BURNT_OUT = 250
 
 
@@ -34,10 +36,13 @@ def chance(odds: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-odds))
 
 
+def _departures(seen: Sightings, ellipses: np.ndarray) -> np.ndarray:
+    return np.column_stack([departure(each, ellipses) for each in seen.ellipses.swapaxes(0, 1)])
+
+
 def _support(seen: Sightings, ellipses: np.ndarray) -> np.ndarray:
     """The locator's belief in these very ellipses."""
-    apart = np.column_stack([departure(each, ellipses) for each in seen.ellipses.swapaxes(0, 1)])
-    return (seen.belief / (1 + (apart / _AGREES) ** 6)).max(axis=1)
+    return (seen.belief / (1 + (_departures(seen, ellipses) / _AGREES) ** 6)).max(axis=1)
 
 
 def glares(images: Sequence[np.ndarray], findings: Findings) -> np.ndarray:
@@ -49,28 +54,71 @@ def glares(images: Sequence[np.ndarray], findings: Findings) -> np.ndarray:
     return glare
 
 
-def evidence(model: Model, images: Sequence[np.ndarray], findings: Findings) -> np.ndarray:
-    """(n, 4): the refiner's log odds; the locator's; how far restarts end; and 1."""
-    ellipses, count = findings.fitted_ellipses(), len(images)
-    views, starts = np.tile(ellipses, (len(_VIEWS_RADII), 1, 1)), np.tile(ellipses, (len(_RESTARTS), 1, 1))
-    width_px = np.repeat(_VIEWS_RADII, count) * rays.radius_px(views)
-    seen = look_near(model.large_locator, [*images] * len(_VIEWS_RADII), views[:, :, 2], width_px, 2)
-    for part, (scale, turn) in zip(np.split(starts, len(_RESTARTS)), _RESTARTS, strict=True):
-        part[:, :, :2] = (
-            part[:, :, :2] @ [[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]] * scale
-        )
-    again = refine(model.large_refiner, [*images] * len(_RESTARTS), starts, Wanted())
-    apart = departure(again.fitted_ellipses(), np.tile(ellipses, (len(_RESTARTS), 1, 1))).reshape(-1, count)
-    return np.column_stack(
+def _look_around(
+    locator: Locator, images: Sequence[np.ndarray], ellipses: np.ndarray, radii: float
+) -> Sightings:
+    return look_near(locator, images, ellipses[:, :, 2], radii * rays.radius_px(ellipses), 2)
+
+
+def _look_mirrored(
+    locator: Locator, images: Sequence[np.ndarray], ellipses: np.ndarray, radii: float
+) -> Sightings:
+    """A new view even where the image is too small to give a wider one."""
+    flip = np.array([[1, -1, -1], [-1, 1, 1]])
+    shift = np.zeros_like(ellipses)
+    shift[:, 0, 2] = [image.shape[1] - 1 for image in images]
+    seen = _look_around(locator, [image[:, ::-1] for image in images], ellipses * flip + shift, radii)
+    return seen._replace(ellipses=seen.ellipses * flip + shift[:, None])
+
+
+def _proposals(seen: Sightings, own: Findings) -> Findings:
+    """The locator's nearest ellipses. They count for as much as the refiner doubts its own contour."""
+    ellipses, rows = own.fitted_ellipses(), np.arange(len(own))
+    belief = seen.belief / (1 + _departures(seen, ellipses) ** 4)
+    nearest = seen.ellipses[rows, belief.argmax(axis=1)]
+    near = departure(nearest, ellipses) < _NEAR
+    proposals = own.take(rows)
+    proposals.ellipses[:] = np.where(near[:, None, None], nearest, ellipses)
+    proposals.series[:] = np.eye(rays.BASIS.shape[1])[0]
+    proposals.confidence[:] = near * belief.max(axis=1) * (1 - own.confidence)
+    return proposals
+
+
+def _turned(ellipses: np.ndarray, scale: float, turn: float) -> np.ndarray:
+    cos, sin = scale * np.cos(turn), scale * np.sin(turn)
+    return ellipses @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]
+
+
+def second_opinions(
+    model: Model, images: Sequence[np.ndarray], findings: Findings
+) -> tuple[Findings, np.ndarray]:
+    """The contours that several opinions agree on, and the (n, 3) evidence for them.
+
+    That is the refiners' log odds, the logarithm of how far they differ, and the large locator's log odds.
+    """
+    ellipses, anything = findings.fitted_ellipses(), Wanted()
+    views = [
+        _look_around(model.large_locator, images, ellipses, _CLOSE_RADII),
+        _look_mirrored(model.large_locator, images, ellipses, _WIDE_RADII),
+        _look_around(model.locator, images, ellipses, _CLOSE_RADII),
+    ]
+    proposals = [_proposals(seen, findings) for seen in views]
+    answers = [findings, refine(model.refiner, images, _turned(ellipses, 1, 0.5), anything)]
+    for proposal, restart in zip(proposals, _RESTARTS, strict=True):
+        answers.append(refine(model.large_refiner, images, _turned(proposal.ellipses, *restart), anything))
+    agreed = blend([*answers, *proposals])
+    ellipses = agreed.fitted_ellipses()
+    spread = np.mean([departure(each.fitted_ellipses(), ellipses) for each in answers], axis=0)
+    return agreed, np.column_stack(
         [
-            log_odds(np.vstack([findings.confidence, again.confidence.reshape(-1, count)]).mean(axis=0)),
-            log_odds(_support(seen, views)).reshape(-1, count).mean(axis=0),
-            np.log(apart.max(axis=0) + _SETTLED),
-            np.ones(count),
+            log_odds(np.mean([each.confidence for each in answers], axis=0)),
+            np.log(spread + _SETTLED),
+            np.mean([log_odds(_support(seen, ellipses)) for seen in views[:2]], axis=0),
         ]
     )
 
 
-def judge(columns: np.ndarray, weights: np.ndarray = WEIGHTS) -> np.ndarray:
-    """The confidence, from ``evidence``. However round and steady a thing is, the locator can veto it."""
-    return chance(columns @ weights) * np.minimum(chance(columns[:, 1]) / _BELIEVED, 1) ** 0.5
+def judge(evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The confidence: the overlap to expect if this is a pupil, times the chance that it is one."""
+    refiners, spread, locator = (evidence * weights[:3]).T
+    return chance(refiners + spread + weights[3]) * chance(locator + weights[4])

@@ -1,5 +1,6 @@
 """The refiner's answers for some frames, while they are being worked on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from isopter.pupil import rays
 # IoU. Contours give that cost back, as it is at a radius of 20 px, whatever their own size.
 BEST_IOU = 0.96
 _POINTS = 64
+_ONE_PUPIL = 0.6  # the departure beyond which two answers are of different things
 _FIT_ROWS = 128  # keeps the working arrays in the processor's cache
 _TURN = np.arange(_POINTS) * (2 * np.pi / _POINTS)
 _OUTLINE_BASIS = basis(_TURN, rays.RADIAL_MODES).T
@@ -71,6 +73,10 @@ class Findings:
     def radius_px(self) -> np.ndarray:
         return rays.radius_px(self.ellipses) * self.series[:, 0]
 
+    def radii(self) -> np.ndarray:
+        """(n, rays), in radii of the ellipses."""
+        return np.maximum(self.series @ rays.BASIS.T, rays.RADII[0])
+
     def take(self, rows: Rows) -> "Findings":
         return Findings(self.table[rows])
 
@@ -83,7 +89,7 @@ class Findings:
 
     def fitted_ellipses(self) -> np.ndarray:
         """The ellipses with the contours' centroids and second moments."""
-        radius = np.maximum(self.series @ rays.BASIS.T, rays.RADII[0])
+        radius = self.radii()
         weight = radius**2 / np.vecdot(radius, radius)[:, None]
         center = (weight * radius) @ _RAY_DIRECTIONS * (2 / 3)
         square = ((weight * radius**2) @ _RAY_PRODUCTS).reshape(-1, 2, 2) * 2
@@ -112,3 +118,23 @@ def departure(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     radius, other = rays.radius_px(first), rays.radius_px(second)
     shift = np.hypot(*(first[:, :, 2] - second[:, :, 2]).T) / np.sqrt(radius * other)
     return np.hypot(np.log(radius / other), shift / 2)
+
+
+def blend(answers: Sequence[Findings]) -> Findings:
+    """The first answer's contours, averaged with the others' of the same pupil, each by its confidence."""
+    first = answers[0].fitted_ellipses()
+    weights = np.array(
+        [each.confidence * (departure(each.fitted_ellipses(), first) < _ONE_PUPIL) for each in answers]
+    )
+    weights[0] += 1e-6
+    edges = [
+        each.ellipses[:, :, :2] @ (_RAY_DIRECTIONS.T * each.radii()[:, None]) + each.ellipses[:, :, 2:]
+        for each in answers
+    ]
+    x, y = np.linalg.solve(first[:, :, :2], np.concatenate(edges, axis=2) - first[:, :, 2:]).swapaxes(0, 1)
+    columns = basis(np.arctan2(y, x).ravel(), rays.RADIAL_MODES).reshape(*x.shape, -1)
+    weighted = columns.mT * np.repeat(weights.T, rays.RAYS, axis=1)[:, None]
+    blended = Findings(answers[0].table.copy())
+    blended.ellipses[:] = first
+    blended.series[:] = np.linalg.solve(weighted @ columns, weighted @ np.hypot(x, y)[:, :, None])[:, :, 0]
+    return blended

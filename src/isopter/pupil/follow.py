@@ -25,6 +25,7 @@ _SHUT = 0.45  # of the usual opening
 _BLINK_FRAMES = 16  # this near to shut lids, their opening needs no second reading
 _RETRIES = 3
 _JUDGE_EVERY = 8  # of the lost frames; in the others only a plain pupil is looked for
+_BRIEF = 4  # frames in a gap
 _BEYOND_CREDIT = 0.995
 _HOPELESS = 0.3
 _LEAST_BELIEF = 0.5  # for a place to be refined in a frame between the searched ones
@@ -150,6 +151,24 @@ class Follower:
             self._follow(np.flatnonzero(beside))
             tried |= beside
 
+    def _recover(self, searched: np.ndarray) -> None:
+        """Search a sample of the lost frames, then all for a plain pupil, and then any brief gap in full."""
+
+        def lost() -> np.ndarray:
+            return np.flatnonzero((self.findings.confidence < self.wanted.min_confidence) & ~searched)
+
+        self._find(judged := lost()[::_JUDGE_EVERY])
+        if len(again := np.setdiff1d(judged, lost())):
+            self._enough = min(self._enough, self.findings.confidence[again].min())
+            self._follow(lost())
+            self._retry()
+        self._find(np.setdiff1d(lost(), judged), plain=True)
+        if len(self.frames) > _BRIEF:
+            gaps = np.split(rows := lost(), np.flatnonzero(np.diff(rows) > 1) + 1)
+            self._find(
+                np.array([row for gap in gaps if len(gap) <= _BRIEF for row in gap], int), anywhere=True
+            )
+
     def run(self, numbers: np.ndarray, keys: np.ndarray) -> Lock | None:
         """Fill ``findings``, given the frames' numbers and which of them to search whatever happens."""
         confidence = self.findings.confidence
@@ -167,13 +186,7 @@ class Follower:
         self._follow(rows, afresh=keys[rows])
         if confidence.min() < self._enough:
             self._retry()
-            lost = np.flatnonzero((confidence < self.wanted.min_confidence) & ~keys)
-            self._find(judged := lost[::_JUDGE_EVERY])
-            if len(again := judged[confidence[judged] >= self.wanted.min_confidence]):
-                self._enough = min(self._enough, confidence[again].min())
-                self._follow(lost[confidence[lost] < self.wanted.min_confidence])
-                self._retry()
-            self._find(np.setdiff1d(lost[confidence[lost] < self.wanted.min_confidence], judged), plain=True)
+            self._recover(keys)
         steady(self.model.refiner, self.frames, self.findings, self.wanted)
         if len(trusted := np.flatnonzero(confidence >= self._enough)):
             return Lock(self.findings.take(trusted[-1:]).fitted_ellipses()[0], self._credit, self._enough)

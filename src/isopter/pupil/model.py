@@ -1,8 +1,10 @@
 """A pupil model: a folder of ONNX networks."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 from onnxruntime import InferenceSession
 
@@ -13,6 +15,8 @@ SHIPPED = Path(__file__).with_name("efnet")
 QUICK_NETWORKS = ("locator", "refiner")
 NETWORKS = (*QUICK_NETWORKS, "locator-large", "refiner-large")
 FORMAT_VERSION = "2"
+CONFIDENCE_FILE = "confidence.json"
+WEIGHTS = ("refiners", "spread", "locator", "overlap_constant", "pupil_constant")  # in that file
 VERSION_KEY = "isopter_pupil_format"
 _PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
 
@@ -39,6 +43,7 @@ class Model:
     refiner: Refiner
     large_refiner: Refiner
     lid_reader: Locator
+    confidence_weights: np.ndarray
 
 
 def network_path(model: Path, name: str) -> Path:
@@ -76,6 +81,20 @@ def _version(session: InferenceSession) -> str:
     return session.get_modelmeta().custom_metadata_map.get(VERSION_KEY, "missing")
 
 
+def confidence_path(model: Path) -> Path:
+    """A model that was not calibrated on real frames is judged as the shipped one is."""
+    return path if (path := model / CONFIDENCE_FILE).exists() else SHIPPED / CONFIDENCE_FILE
+
+
+def _weights(model: Path) -> np.ndarray:
+    path = confidence_path(model)
+    try:
+        stored = json.loads(path.read_bytes())
+        return np.array([float(stored[name]) for name in WEIGHTS])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: it must give a number for each of {', '.join(WEIGHTS)}") from error
+
+
 def open_model(folder: Path, threads: int) -> Model:
     """Where a model has no large networks, its quick ones do all the work. Format 1 knows nothing of lids."""
     locator = Locator(_open(folder, "locator", threads, ("1", FORMAT_VERSION)), SIDE_PX)
@@ -91,4 +110,4 @@ def open_model(folder: Path, threads: int) -> Model:
         large_locator = Locator(_open(folder, "locator-large", threads, (version,)), LARGE_SIDE_PX)
         large_refiner = open_refiner("refiner-large")
     lid_reader = open_model(SHIPPED, threads).lid_reader if version == "1" else large_locator
-    return Model(version, locator, large_locator, refiner, large_refiner, lid_reader)
+    return Model(version, locator, large_locator, refiner, large_refiner, lid_reader, _weights(folder))

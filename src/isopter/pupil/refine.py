@@ -30,6 +30,11 @@ class Wanted:
     diameter_px: tuple[float, float] = (0.0, math.inf)
     min_confidence: float = MIN_CONFIDENCE / BEST_IOU  # as in ``Findings``
 
+    def allows(self, findings: Findings) -> np.ndarray:
+        diameter, (least, most) = 2 * findings.radius_px(), self.diameter_px
+        sized = (diameter >= max(least, _SMALLEST_DIAMETER_PX)) & (diameter <= most)
+        return sized & (findings.contrast * POLARITIES[self.polarity] >= 0)
+
 
 def _one_pass(
     refiner: Refiner, images: Sequence[np.ndarray], ellipses: np.ndarray, held: np.ndarray | float = 0.0
@@ -61,9 +66,7 @@ def refine(refiner: Refiner, images: Sequence[np.ndarray], guesses: np.ndarray, 
         if not (rows := moving):
             break
         guesses = findings.take(rows).fitted_ellipses()
-    diameter, (least, most) = 2 * findings.radius_px(), wanted.diameter_px
-    unwanted = (diameter < max(least, _SMALLEST_DIAMETER_PX)) | (diameter > most)
-    findings.confidence[unwanted | (findings.contrast * POLARITIES[wanted.polarity] < 0)] = 0
+    findings.confidence[~wanted.allows(findings)] = 0
     return findings
 
 

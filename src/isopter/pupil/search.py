@@ -6,8 +6,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from isopter.pupil.confidence import chance, evidence, glares, judge, log_odds
-from isopter.pupil.findings import Findings, departure
+from isopter.pupil.confidence import chance, glares, judge, log_odds, second_opinions
+from isopter.pupil.findings import Findings, blend, departure
 from isopter.pupil.locate import Sightings, look
 from isopter.pupil.model import Model
 from isopter.pupil.refine import Wanted, refine
@@ -21,7 +21,8 @@ _CLEAR_BELIEF = 0.7
 _LEAST_BELIEF = 0.08  # for a place to be worth refining
 _CLOSE = 0.42  # the departure of a proposal from the contour that it led to
 _SAME = 0.05  # that of two answers which are one
-_PROMISING = 0.35  # a confidence that is worth more evidence
+PROMISING = 0.35  # a confidence that is worth more evidence
+_RESOLVED_RADIUS_PX = 2.7  # a smaller spot that is not plainly a pupil may as well be a whole iris
 _GLINT_ODDS = 2.0
 _SMALLEST_RADIUS_PX = 3
 _CLEAR_RADIUS_PX = 1.5  # of a pupil in the locator's view; a larger one needs no closer look
@@ -29,6 +30,15 @@ _CLEAR_RADIUS_PX = 1.5  # of a pupil in the locator's view; a larger one needs n
 
 def pick(images: Sequence[np.ndarray], rows: np.ndarray) -> list[np.ndarray]:
     return [images[row] for row in rows.tolist()]
+
+
+def outline(model: Model, images: Sequence[np.ndarray], proposals: np.ndarray, wanted: Wanted) -> Findings:
+    """By the quick refiner, and by both where that is not easy."""
+    answers = refine(model.refiner, images, proposals, wanted)
+    if model.large_refiner is not model.refiner and len(again := np.flatnonzero(answers.confidence < _EASY)):
+        large = refine(model.large_refiner, pick(images, again), proposals[again], wanted)
+        answers.put(again, blend([large, answers.take(again)]))
+    return answers
 
 
 def outline_place(
@@ -46,18 +56,18 @@ def outline_place(
     if not len(rows):
         return
     proposals = seen.ellipses[rows, place]
-    answers = refine(model.refiner, pick(images, rows), proposals, wanted)
-    if model.large_refiner is not model.refiner and len(again := np.flatnonzero(answers.confidence < _EASY)):
-        answers.put(again, refine(model.large_refiner, pick(images, rows[again]), proposals[again], wanted))
+    answers = outline(model, pick(images, rows), proposals, wanted)
     ellipses = answers.fitted_ellipses()
     believed = (seen.belief[rows, place] > _CLEAR_BELIEF) & (departure(ellipses, proposals) < _CLOSE)
     if not (plain := believed & (answers.confidence >= PLAIN)).all():
         new = departure(ellipses, known.take(rows).fitted_ellipses()) > _SAME
-        doubted = np.flatnonzero(~plain & new & (answers.confidence > _PROMISING))
+        resolved = answers.radius_px() > _RESOLVED_RADIUS_PX
+        doubted = np.flatnonzero(~plain & new & resolved & (answers.confidence > PROMISING))
         confidence = answers.confidence * plain
         if len(doubted) and not only_plain:
-            columns = evidence(model, pick(images, rows[doubted]), answers.take(doubted))
-            confidence[doubted] = judge(columns)
+            agreed, evidence = second_opinions(model, pick(images, rows[doubted]), answers.take(doubted))
+            answers.put(doubted, agreed)
+            confidence[doubted] = judge(evidence, model.confidence_weights) * wanted.allows(agreed)
         answers.confidence[:] = confidence
     known.improve(rows, answers)
 

@@ -11,16 +11,19 @@ from torch import nn
 
 from isopter.checks import as_path, choice, whole_number
 from isopter.errors import InputError
-from isopter.io.output import claim, whole_files
+from isopter.io.output import claim, whole_file, whole_files
 from isopter.pupil.model import (
+    CONFIDENCE_FILE,
     FORMAT_VERSION,
     NETWORKS,
     QUICK_NETWORKS,
     SHIPPED,
+    confidence_path,
     network_path,
     open_model,
     stored_networks,
 )
+from isopter.training.pupil_confidence import write_confidence
 from isopter.training.pupil_fit import Schedule, calibrate_confidence, fit
 from isopter.training.pupil_networks import load_weights, new_networks, save_network
 from isopter.training.pupil_real import RealFrame, own_frames, public_frames
@@ -31,6 +34,7 @@ _AFRESH = Schedule(steps=23_567, examples=842_500, batch=384, rate=0.01, real_sh
 _QUICK = Schedule(steps=30_000, examples=115_000, batch=48, rate=0.01, real_share=0.25, seed=0)
 _CALIBRATION = Schedule(steps=12, examples=2000, batch=384, rate=0, real_share=1, seed=0)
 _FINE_TUNING = Schedule(steps=150, examples=1500, batch=16, rate=0.003, real_share=0.5, seed=0)
+_JUDGED_EXAMPLES = 8000
 _HOLD_OUT_EVERY = 5
 _CHECKPOINT_STEPS = 2000
 
@@ -160,7 +164,9 @@ def train_pupil(
 
     sources = [path for name, path in paths.items() if name != "start"]
     read = [network_path(origin, name) for name in design] if origin else []
+    calibrated = "real" in paths and tuple(written) == design
     files = [network_path(out, name) for name in written]
+    files += [out / CONFIDENCE_FILE] if calibrated or origin else []
     with claim(files, "train pupil", [*sources, f"seed={seed}"], overwrite=overwrite, also_reads=read):
         torch.manual_seed(seed)
         networks = _networks_from(origin, design)
@@ -177,5 +183,10 @@ def train_pupil(
         if held_out and "real" in paths:
             calibrate_confidence(networks, held_out, replace(_CALIBRATION, seed=seed))
         _save(networks, written, out)
+        if calibrated:
+            write_confidence(out, held_out, seed, min(schedule.examples, _JUDGED_EXAMPLES))
+        elif origin is not None:
+            with whole_file(out / CONFIDENCE_FILE) as scratch:
+                scratch.write_bytes(confidence_path(origin).read_bytes())
     scores = [_mean_iou(model, held_out) for model in (origin, out)] if held_out and origin else []
     return PupilTraining(out, len(frames), len(held_out), *scores)
