@@ -71,6 +71,11 @@ def _look_mirrored(
     return seen._replace(ellipses=seen.ellipses * flip + shift[:, None])
 
 
+def glance(model: Model, images: Sequence[np.ndarray], ellipses: np.ndarray) -> np.ndarray:
+    """The quick locator's belief in these very ellipses, from close by."""
+    return _support(_look_around(model.locator, images, ellipses, _CLOSE_RADII), ellipses)
+
+
 def _proposals(seen: Sightings, own: Findings) -> Findings:
     """The locator's nearest ellipses. They count for as much as the refiner doubts its own contour."""
     ellipses, rows = own.fitted_ellipses(), np.arange(len(own))

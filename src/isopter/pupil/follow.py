@@ -25,7 +25,6 @@ _SHUT = 0.45  # of the usual opening
 _BLINK_FRAMES = 16  # this near to shut lids, their opening needs no second reading
 _RETRIES = 3
 _JUDGE_EVERY = 8  # of the lost frames; in the others only a plain pupil is looked for
-_BRIEF = 4  # frames in a gap
 _BEYOND_CREDIT = 0.995
 _HOPELESS = 0.3
 _LEAST_BELIEF = 0.5  # for a place to be refined in a frame between the searched ones
@@ -114,14 +113,20 @@ class Follower:
         if len(unclear := np.flatnonzero(missed & ~in_a_blink)):
             lids = look_near(self.model.lid_reader, pick(images, unclear), centers[unclear], width_px)
             seen.opening[unclear] = lids.opening
-        if anywhere and len(gone := np.flatnonzero(missed & ~(seen.opening < _SHUT * self.eye.opening))):
-            least, most = self.wanted.diameter_px
-            wanted = replace(self.wanted, diameter_px=(max(least, self.eye.diameter_px / 3), most))
-            self._doubt_odd_polarity(answers := search(self.model, pick(images, gone), wanted))
-            known.improve(gone, answers)
-            missed = known.confidence < self.wanted.min_confidence
         known.opening[missed] = seen.opening[missed]
         self.findings.put(rows, known)
+        if anywhere:
+            self._search(rows[missed])
+
+    def _search(self, rows: np.ndarray) -> None:
+        """All over each frame in which the lids are not shut."""
+        if len(rows := rows[~(self.findings.opening[rows] < _SHUT * self.eye.opening)]):
+            least, most = self.wanted.diameter_px
+            wanted = replace(self.wanted, diameter_px=(max(least, self.eye.diameter_px / 3), most))
+            self._doubt_odd_polarity(answers := search(self.model, pick(self.frames, rows), wanted))
+            missed = answers.confidence < self.wanted.min_confidence
+            answers.opening[missed] = self.findings.opening[rows[missed]]
+            self.findings.improve(rows, answers)
 
     def _anchor(self, rows: np.ndarray) -> None:
         """Settle the pupils that were searched for, and learn from them how the refiner rates this eye."""
@@ -152,7 +157,7 @@ class Follower:
             tried |= beside
 
     def _recover(self, searched: np.ndarray) -> None:
-        """Search a sample of the lost frames, then all for a plain pupil, and then any brief gap in full."""
+        """Search a sample of the lost frames, and the rest for a plain pupil."""
 
         def lost() -> np.ndarray:
             return np.flatnonzero((self.findings.confidence < self.wanted.min_confidence) & ~searched)
@@ -163,11 +168,18 @@ class Follower:
             self._follow(lost())
             self._retry()
         self._find(np.setdiff1d(lost(), judged), plain=True)
-        if len(self.frames) > _BRIEF:
-            gaps = np.split(rows := lost(), np.flatnonzero(np.diff(rows) > 1) + 1)
-            self._find(
-                np.array([row for gap in gaps if len(gap) <= _BRIEF for row in gap], int), anywhere=True
-            )
+
+    def _close_gaps(self) -> None:
+        """Search a gap in which the lids never shut, from its ends inwards while pupils are found."""
+        tried = np.zeros(len(self.frames), bool)
+        while True:
+            found = self.findings.confidence >= self.wanted.min_confidence
+            gap, shut = np.cumsum(found), ~found & (self.findings.opening < _SHUT * self.eye.opening)
+            ends = (np.convolve(found, [1, 0, 1])[1:-1] > 0) & ~found & ~tried & ~np.isin(gap, gap[shut])
+            if not ends.any():
+                return
+            self._search(np.flatnonzero(ends))
+            tried |= ends
 
     def run(self, numbers: np.ndarray, keys: np.ndarray) -> Lock | None:
         """Fill ``findings``, given the frames' numbers and which of them to search whatever happens."""
@@ -187,6 +199,7 @@ class Follower:
         if confidence.min() < self._enough:
             self._retry()
             self._recover(keys)
+            self._close_gaps()
         steady(self.model.refiner, self.frames, self.findings, self.wanted)
         if len(trusted := np.flatnonzero(confidence >= self._enough)):
             return Lock(self.findings.take(trusted[-1:]).fitted_ellipses()[0], self._credit, self._enough)

@@ -28,8 +28,11 @@ def _answers(locator: Locator, images: Sequence[np.ndarray], side_px: int) -> np
     answers = []
     for start in range(0, len(images), batch):
         small = np.array([overview.shrink(image, side_px) for image in images[start : start + batch]])
-        answers.append(locator.network.run(None, {"features": overview.overview_features(small)})[0])
-        answers[-1][np.ptp(small, axis=(1, 2)) <= _BLANK, ::6] = -_LARGEST_LOG_ODDS
+        cells = np.array(small.shape[1:]) // overview.CELL_PX
+        answers.append(np.full((len(small), locator.channels, *cells), -_LARGEST_LOG_ODDS, np.float32))
+        if (shown := np.ptp(small, axis=(1, 2)) > _BLANK).any():
+            features = overview.overview_features(small[shown])
+            answers[-1][shown] = locator.network.run(None, {"features": features})[0]
     return np.concatenate(answers)
 
 

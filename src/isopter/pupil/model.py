@@ -25,6 +25,7 @@ _PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProv
 class Locator:
     network: InferenceSession
     side_px: int  # of the view that it was trained on
+    channels: int = 8  # of its answer
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,8 @@ def _weights(model: Path) -> np.ndarray:
 
 def open_model(folder: Path, threads: int) -> Model:
     """Where a model has no large networks, its quick ones do all the work. Format 1 knows nothing of lids."""
-    locator = Locator(_open(folder, "locator", threads, ("1", FORMAT_VERSION)), SIDE_PX)
-    version = _version(locator.network)
+    version = _version(first := _open(folder, "locator", threads, ("1", FORMAT_VERSION)))
+    locator = Locator(first, SIDE_PX, 6 if version == "1" else 8)
 
     def open_refiner(name: str) -> Refiner:
         network = _open(folder, name, threads, (version,))

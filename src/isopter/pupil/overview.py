@@ -25,6 +25,7 @@ def _sizes(height: int, width: int, side_px: int) -> list[tuple[int, int]]:
 
 def shrink(image: np.ndarray, side_px: int) -> np.ndarray:
     """The image with about ``side_px``² pixels, and sides that are multiples of 8."""
+    image = np.asarray(image)
     for size in _sizes(*image.shape, side_px):
         image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
     return image

@@ -60,7 +60,7 @@ def sample_rays(images: Sequence[np.ndarray], ellipses: np.ndarray) -> np.ndarra
         if aimed_at != (ellipse, image.shape):  # in video, many frames share a guess
             aimed_at = ellipse, image.shape
             part, shrink, (x, y) = _aim(*aimed_at)
-        patch = image[part]
+        patch = np.array(image[part])  # a frame is seldom in the cache, and a plain copy fetches it fastest
         if not patch.size:
             out[:] = np.nan
             continue

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from isopter.pupil.confidence import chance, glares, judge, log_odds, second_opinions
+from isopter.pupil.confidence import chance, glance, glares, judge, log_odds, second_opinions
 from isopter.pupil.findings import Findings, blend, departure
 from isopter.pupil.locate import Sightings, look
 from isopter.pupil.model import Model
@@ -18,6 +18,7 @@ SURE = 0.85  # a confidence that ends the search
 PLACES = 2
 _SIDES_PX = (64, 96, 160, 256, 384)  # of ever closer looks at a whole frame
 _CLEAR_BELIEF = 0.7
+_FIRM_BELIEF = 0.9  # at a second glance
 _LEAST_BELIEF = 0.08  # for a place to be worth refining
 _CLOSE = 0.42  # the departure of a proposal from the contour that it led to
 _SAME = 0.05  # that of two answers which are one
@@ -59,6 +60,8 @@ def outline_place(
     answers = outline(model, pick(images, rows), proposals, wanted)
     ellipses = answers.fitted_ellipses()
     believed = (seen.belief[rows, place] > _CLEAR_BELIEF) & (departure(ellipses, proposals) < _CLOSE)
+    if len(easy := np.flatnonzero(~believed & (answers.confidence >= _EASY))):
+        believed[easy] = glance(model, pick(images, rows[easy]), ellipses[easy]) > _FIRM_BELIEF
     if not (plain := believed & (answers.confidence >= PLAIN)).all():
         new = departure(ellipses, known.take(rows).fitted_ellipses()) > _SAME
         resolved = answers.radius_px() > _RESOLVED_RADIUS_PX
@@ -97,7 +100,7 @@ def _search_at(
 
 def negatives(images: Sequence[np.ndarray], wanted: Wanted) -> tuple[list[np.ndarray], Wanted]:
     """In which a bright pupil is of the commoner, dark kind."""
-    return [cv2.bitwise_not(image) for image in images], replace(wanted, polarity="dark")
+    return [cv2.bitwise_not(np.asarray(image)) for image in images], replace(wanted, polarity="dark")
 
 
 def from_negatives(images: Sequence[np.ndarray], findings: Findings) -> None:

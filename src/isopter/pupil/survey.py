@@ -103,7 +103,7 @@ def _sample(model: Model, frames: Sequence[np.ndarray], wanted: Wanted, *, negat
                 break
         if enough or _sureness(pupils) > _sureness(best):
             best = pupils
-        if enough and pupils[0].radius_px()[0] * side_px / frames[0].size ** 0.5 > _CLEAR_RADIUS_PX:
+        if enough and pupils[0].radius_px()[0] * side_px / np.prod(frames[0].shape) ** 0.5 > _CLEAR_RADIUS_PX:
             break
     return best
 
