@@ -20,7 +20,10 @@ _DIRECTIONS = np.stack([np.cos(_TURN), np.sin(_TURN)]).astype(complex)
 _AS_COMPLEX = np.array([1, 1j])
 _RAY_DIRECTIONS = np.column_stack([np.cos(rays.ANGLES), np.sin(rays.ANGLES)])
 _RAY_PRODUCTS = (_RAY_DIRECTIONS[:, :, None] * _RAY_DIRECTIONS[:, None]).reshape(-1, 4)
-_NOTHING = np.r_[1, 0, 0, 0, 1, 0, np.eye(rays.BASIS.shape[1])[0], 0, np.nan, np.nan, 0]
+_TERMS = rays.BASIS.shape[1]
+_NOTHING = np.r_[
+    1, 0, 0, 0, 1, 0, np.eye(_TERMS)[0], np.full(_TERMS + rays.RAYS, np.nan), 0, np.nan, np.nan, 0
+]
 
 Rows = np.ndarray | list[int]
 
@@ -32,9 +35,9 @@ class Findings:
     table: np.ndarray
 
     @classmethod
-    def of(cls, ellipses: np.ndarray, series: np.ndarray, *measures: np.ndarray) -> "Findings":
-        """The measures are ``confidence``, ``visible``, ``opening`` and ``contrast``."""
-        return cls(np.concatenate([ellipses.reshape(-1, 6), series, np.array(measures).T], 1))
+    def of(cls, ellipses: np.ndarray, fit: Sequence[np.ndarray], *measures: np.ndarray) -> "Findings":
+        """From the properties below, in their order. The fit is ``series``, ``stiffness`` and ``weights``."""
+        return cls(np.concatenate([ellipses.reshape(-1, 6), *fit, np.array(measures).T], 1))
 
     @classmethod
     def empty(cls, count: int) -> "Findings":
@@ -51,7 +54,17 @@ class Findings:
     @property
     def series(self) -> np.ndarray:
         """(n, terms): the edge along those rays."""
-        return self.table[:, 6:-4]
+        return self.table[:, 6 : 6 + _TERMS]
+
+    @property
+    def stiffness(self) -> np.ndarray:
+        """(n, terms), with which the series was fitted."""
+        return self.table[:, 6 + _TERMS : 6 + 2 * _TERMS]
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(n, rays), with which it was fitted; NaN if it comes of no single pass."""
+        return self.table[:, 6 + 2 * _TERMS : -4]
 
     @property
     def confidence(self) -> np.ndarray:
@@ -120,21 +133,31 @@ def departure(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.hypot(np.log(radius / other), shift / 2)
 
 
-def blend(answers: Sequence[Findings]) -> Findings:
-    """The first answer's contours, averaged with the others' of the same pupil, each by its confidence."""
-    first = answers[0].fitted_ellipses()
-    weights = np.array(
-        [each.confidence * (departure(each.fitted_ellipses(), first) < _ONE_PUPIL) for each in answers]
-    )
-    weights[0] += 1e-6
+def series_along(
+    ellipses: np.ndarray, answers: Sequence[Findings], weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The series, along the rays of other ellipses, that fits the answers' contours with (answers, n) weights."""
     edges = [
         each.ellipses[:, :, :2] @ (_RAY_DIRECTIONS.T * each.radii()[:, None]) + each.ellipses[:, :, 2:]
         for each in answers
     ]
-    x, y = np.linalg.solve(first[:, :, :2], np.concatenate(edges, axis=2) - first[:, :, 2:]).swapaxes(0, 1)
+    x, y = (
+        np.linalg.inv(ellipses[:, :, :2]) @ (np.concatenate(edges, axis=2) - ellipses[:, :, 2:])
+    ).swapaxes(0, 1)
     columns = basis(np.arctan2(y, x).ravel(), rays.RADIAL_MODES).reshape(*x.shape, -1)
-    weighted = columns.mT * np.repeat(weights.T, rays.RAYS, axis=1)[:, None]
+    weighted = (
+        columns.mT if weights is None else columns.mT * np.repeat(weights.T, rays.RAYS, axis=1)[:, None]
+    )
+    return np.linalg.solve(weighted @ columns, weighted @ np.hypot(x, y)[:, :, None])[:, :, 0]
+
+
+def blend(answers: Sequence[Findings]) -> Findings:
+    """The first answer's contours, averaged with the others' of the same pupil, each by its confidence."""
+    ellipses = [each.fitted_ellipses() for each in answers]
+    same = [departure(each, ellipses[0]) < _ONE_PUPIL for each in ellipses]
+    weights = np.array([each.confidence for each in answers]) * same
+    weights[0] += 1e-6
     blended = Findings(answers[0].table.copy())
-    blended.ellipses[:] = first
-    blended.series[:] = np.linalg.solve(weighted @ columns, weighted @ np.hypot(x, y)[:, :, None])[:, :, 0]
+    blended.ellipses[:], blended.series[:] = ellipses[0], series_along(ellipses[0], answers, weights)
+    blended.weights[:] = np.nan  # they were those of other rays
     return blended

@@ -1,12 +1,13 @@
 """Follow one eye through some consecutive frames, where a nearby frame says where to look."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from isopter.pupil import rays
+from isopter.pupil.between import measure_between
 from isopter.pupil.confidence import chance, log_odds
 from isopter.pupil.findings import Findings, departure
 from isopter.pupil.locate import look_near
@@ -14,9 +15,10 @@ from isopter.pupil.model import Model
 from isopter.pupil.refine import POLARITIES, Wanted, refine
 from isopter.pupil.search import PLACES, PLAIN, SURE, outline_place, pick, search
 from isopter.pupil.steady import steady
-from isopter.pupil.survey import EyeProfile
+from isopter.pupil.survey import EyeProfile, narrowed
 
-_START_EVERY = 16  # frames share the start of the refiner
+_OUTLINE_EVERY = 8  # frames; those between start from these
+_SEARCH_EVERY = 16  # frames, where the usual searches find no pupil to trust
 _VIEW_DIAMETERS = 8  # across the part of a frame in which its pupil is looked for first
 _LIKE_SIZE = 0.2  # a contour that differs more from its start needs the locator's word
 _MOST_CREDIT = 2.0  # log odds
@@ -25,6 +27,8 @@ _SHUT = 0.45  # of the usual opening
 _BLINK_FRAMES = 16  # this near to shut lids, their opening needs no second reading
 _RETRIES = 3
 _JUDGE_EVERY = 8  # of the lost frames; in the others only a plain pupil is looked for
+_LIDS_EVERY = 4  # of the lost frames, between shut lids
+_AS_SURVEYED = 0.5  # a departure
 _BEYOND_CREDIT = 0.995
 _HOPELESS = 0.3
 _LEAST_BELIEF = 0.5  # for a place to be refined in a frame between the searched ones
@@ -91,6 +95,16 @@ class Follower:
             )
             self.findings.put(rows[better], answers.take(better))
 
+    def _not_as_surveyed(self, rows: np.ndarray) -> np.ndarray:
+        """The rows that need a search. A pupil beyond doubt, where the survey saw one of its size, needs none."""
+        usual = np.tile(np.c_[np.eye(2) * self.eye.diameter_px / 2, self.eye.center_px], (len(rows), 1, 1))
+        answers = refine(self.model.refiner, pick(self.frames, rows), usual, self.wanted)
+        same = (answers.confidence >= _BEYOND_CREDIT) & (
+            departure(answers.fitted_ellipses(), usual) < _AS_SURVEYED
+        )
+        self.findings.put(rows[same], answers.take(same))
+        return rows[~same]
+
     def _find(self, rows: np.ndarray, *, anywhere: bool = False, plain: bool = False) -> None:
         """Search around the eye's place, whatever the other frames hold, and read the lids."""
         if not len(rows):
@@ -121,9 +135,9 @@ class Follower:
     def _search(self, rows: np.ndarray) -> None:
         """All over each frame in which the lids are not shut."""
         if len(rows := rows[~(self.findings.opening[rows] < _SHUT * self.eye.opening)]):
-            least, most = self.wanted.diameter_px
-            wanted = replace(self.wanted, diameter_px=(max(least, self.eye.diameter_px / 3), most))
-            self._doubt_odd_polarity(answers := search(self.model, pick(self.frames, rows), wanted))
+            wanted = narrowed(self.wanted, self.eye)
+            answers = search(self.model, pick(self.frames, rows), wanted, wanted.min_confidence)
+            self._doubt_odd_polarity(answers)
             missed = answers.confidence < self.wanted.min_confidence
             answers.opening[missed] = self.findings.opening[rows[missed]]
             self.findings.improve(rows, answers)
@@ -167,7 +181,19 @@ class Follower:
             self._enough = min(self._enough, self.findings.confidence[again].min())
             self._follow(lost())
             self._retry()
-        self._find(np.setdiff1d(lost(), judged), plain=True)
+        rows = np.setdiff1d(lost(), judged)
+        sampled = (rows % _LIDS_EVERY == 0) | ~np.isin(rows - 1, lost()) | ~np.isin(rows + 1, lost())
+        self._find(rows[sampled], plain=True)
+        self._find(self._not_shut(rows[~sampled]), plain=True)
+
+    def _not_shut(self, rows: np.ndarray) -> np.ndarray:
+        """Of rows whose lids were not read. Between shut lids, and with no hint of a pupil, they are shut too."""
+        read, opening = np.setdiff1d(np.arange(len(self.frames)), rows), self.findings.opening
+        after = np.searchsorted(read, rows)
+        shut = ~(np.fmax(opening[read[after - 1]], opening[read[after]]) >= _SHUT * self.eye.opening)
+        shut &= self.findings.confidence[rows] < _HOPELESS
+        opening[rows[shut]] = np.interp(rows[shut], read, opening[read])
+        return rows[~shut]
 
     def _close_gaps(self) -> None:
         """Search a gap in which the lids never shut, from its ends inwards while pupils are found."""
@@ -185,17 +211,21 @@ class Follower:
         """Fill ``findings``, given the frames' numbers and which of them to search whatever happens."""
         confidence = self.findings.confidence
         if keys.any():
-            self._find(np.flatnonzero(keys), anywhere=True)
+            self._find(self._not_as_surveyed(np.flatnonzero(keys)), anywhere=True)
             self._anchor(np.flatnonzero(keys))
-        early = numbers % _START_EVERY == 0
         if not self.lock and confidence.max() < self._enough:
-            self._find(np.flatnonzero(early & ~keys))
-            self._anchor(np.flatnonzero(early | keys))
-            keys = keys | early
-        self._follow(np.flatnonzero(early & ~keys))
+            more = (numbers % _SEARCH_EVERY == 0) & ~keys
+            self._find(np.flatnonzero(more))
+            self._anchor(np.flatnonzero(keys := keys | more))
         # A searched frame began from the locator's rough ellipse, and would stand out by a hair.
-        rows = np.flatnonzero(~early & (~keys | (confidence >= _BEYOND_CREDIT)))
-        self._follow(rows, afresh=keys[rows])
+        waiting = ~keys | (confidence >= _BEYOND_CREDIT)
+        early = (numbers % _OUTLINE_EVERY == 0) | (numbers == numbers[-1])
+        self._follow(rows := np.flatnonzero(early & waiting), afresh=keys[rows])
+        if len(rows := np.flatnonzero(~early & waiting)):
+            rows = np.setdiff1d(
+                rows, measure_between(self.frames, np.flatnonzero(early), self.findings), True
+            )
+            self._follow(rows, afresh=keys[rows])
         if confidence.min() < self._enough:
             self._retry()
             self._recover(keys)

@@ -1,7 +1,8 @@
 """What the detector accepts as frames."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import cv2
@@ -17,24 +18,37 @@ _SAMPLE_SIZE = (24, 24)
 
 
 @dataclass(frozen=True, eq=False)
-class _Warm:
-    """The grey picture of an RGB image. It can be cut like an array, and only what is read is worked out."""
+class _Lazy:
+    """A grey frame that can be cut like an array. Only what is read of it is worked out, once it is shrunk."""
 
-    image: np.ndarray
-    gain: float
+    source: np.ndarray
+    convert: Callable[[np.ndarray], np.ndarray]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.image.shape[:2]
+        return self.source.shape[:2]
 
-    def __getitem__(self, part: tuple[slice, slice]) -> "_Warm":
-        return _Warm(self.image[part], self.gain)
+    def __getitem__(self, part: tuple[slice, slice]) -> "_Lazy":
+        return _Lazy(self.source[part], self.convert)
 
-    def __array__(self, dtype: None = None, copy: bool | None = None) -> np.ndarray:
-        if not self.image.size:
-            return np.empty(self.shape, np.uint8)
-        red, green, *_ = cv2.split(self.image.copy())
-        return cv2.addWeighted(red, self.gain, cv2.subtract(red, green, green), self.gain * _WARMTH, 0, red)
+
+def pixels(frame: np.ndarray, sizes: Iterable[tuple[int, int]] = ()) -> np.ndarray:
+    """The grey levels of one of ``as_frames``, or of a part of it, shrunk to each width and height in turn."""
+    if isinstance(frame, _Lazy):
+        return frame.convert(pixels(frame.source, sizes))
+    for size in sizes:
+        # A frame is seldom in the processor's cache, and a plain copy fetches a part of it fastest.
+        frame = cv2.resize(np.ascontiguousarray(frame), size, interpolation=cv2.INTER_LINEAR)
+    return frame
+
+
+def negative(frame: np.ndarray) -> np.ndarray:
+    return cast(np.ndarray, _Lazy(frame, np.invert))
+
+
+def _warm(gain: float, image: np.ndarray) -> np.ndarray:
+    red, green = cv2.extractChannel(image, 0), cv2.extractChannel(image, 1)
+    return cv2.addWeighted(red, gain, cv2.subtract(red, green, green), gain * _WARMTH, 0, red)
 
 
 def _grey(image: np.ndarray) -> np.ndarray:
@@ -43,9 +57,9 @@ def _grey(image: np.ndarray) -> np.ndarray:
     sample = cv2.resize(image, _SAMPLE_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
     levels = cv2.mean(sample)[: min(image.shape[2], 3)]
     if len(levels) == 1 or levels[0] <= _LEAST_RED * max(levels):
-        return cv2.extractChannel(image, int(np.argmax(levels)))
+        return cast(np.ndarray, _Lazy(image, partial(cv2.extractChannel, coi=int(np.argmax(levels)))))
     excess = cv2.mean(cv2.subtract(*cv2.split(sample)[:2]))[0]
-    return cast(np.ndarray, _Warm(image, levels[0] / (levels[0] + _WARMTH * excess)))
+    return cast(np.ndarray, _Lazy(image, partial(_warm, levels[0] / (levels[0] + _WARMTH * excess))))
 
 
 def to_grey(image: np.ndarray) -> np.ndarray:
@@ -54,11 +68,11 @@ def to_grey(image: np.ndarray) -> np.ndarray:
     That is the red channel, in which an iris is lightest and the sky darkest, brightened where red exceeds
     green: a brown iris does so, and neither the pupil nor what the cornea reflects.
     """
-    return np.asarray(_grey(image))
+    return pixels(_grey(image))
 
 
 def as_frames(images: Frames) -> list[np.ndarray]:
-    """Grey frames, none of them copied. Each has a shape and can be cut; ``np.asarray`` gives its pixels."""
+    """Grey frames, none of them copied. Each has a shape and can be cut; ``pixels`` reads it."""
     if isinstance(images, str | bytes) or not isinstance(images, Iterable):
         kind = type(images).__name__
         raise InputError(f"images must be arrays, not {kind}; find_pupils reads files")

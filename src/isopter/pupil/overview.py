@@ -5,6 +5,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from isopter.pupil.frames import pixels
+
 SIDE_PX = 64  # of the quick locator's view
 LARGE_SIDE_PX = 96
 CELL_PX = 4
@@ -25,10 +27,7 @@ def _sizes(height: int, width: int, side_px: int) -> list[tuple[int, int]]:
 
 def shrink(image: np.ndarray, side_px: int) -> np.ndarray:
     """The image with about ``side_px``² pixels, and sides that are multiples of 8."""
-    image = np.asarray(image)
-    for size in _sizes(*image.shape, side_px):
-        image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
-    return image
+    return pixels(image, _sizes(*image.shape, side_px))
 
 
 def overview_features(small: np.ndarray) -> np.ndarray:

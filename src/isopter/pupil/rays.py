@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from isopter.contour.fourier import basis
+from isopter.pupil.frames import pixels
 
 RAYS = 32
 RADIAL_MODES = 7  # which make 8 elliptic modes
@@ -26,6 +27,7 @@ _REACH = float(RADII[-1])
 _IDENTITY = np.eye(BASIS.shape[1], dtype=np.float32)
 PRODUCTS = (BASIS[:, :, None] * BASIS[:, None]).reshape(RAYS, -1)
 _PAIRS = (ANGLES + np.array([[-0.25], [0.25]]) * ANGLES[1])[:, None, :]  # each ray is the mean of two
+PAIR_DIRECTIONS = np.array([np.cos(_PAIRS[:, 0]), np.sin(_PAIRS[:, 0])])  # (x and y, 2, rays)
 GRID = np.stack(
     np.broadcast_arrays(RADII[:, None] * np.cos(_PAIRS), RADII[:, None] * np.sin(_PAIRS), 1), dtype=np.float32
 ).reshape(3, -1)
@@ -33,6 +35,17 @@ GRID = np.stack(
 
 def radius_px(ellipses: np.ndarray) -> np.ndarray:
     return np.sqrt(abs(ellipses[:, 0, 0] * ellipses[:, 1, 1] - ellipses[:, 0, 1] * ellipses[:, 1, 0]))
+
+
+def shrinkage(radius: float) -> int:
+    return 1 << max(int(radius / SAMPLED_RADIUS_PX).bit_length() - 1, 0)
+
+
+def shrunk(patch: np.ndarray, shrink: int) -> np.ndarray:
+    """As float32, averaged down by a power of two that divides its sides."""
+    height, width = patch.shape
+    halves = [(width >> times, height >> times) for times in range(1, shrink.bit_length())]
+    return pixels(patch, halves).astype(np.float32)
 
 
 def _span(center: float, radius: float, shrink: int, size: int) -> slice:
@@ -45,7 +58,7 @@ def _span(center: float, radius: float, shrink: int, size: int) -> slice:
 def _aim(ellipse: list[list[float]], shape: tuple[int, ...]) -> tuple[tuple[slice, slice], int, np.ndarray]:
     """The part of an image that rays reach, the factor to shrink it by, and their x and y in the result."""
     (a, b, x), (c, d, y) = ellipse
-    shrink = 1 << max(int(math.sqrt(abs(a * d - b * c)) / SAMPLED_RADIUS_PX).bit_length() - 1, 0)
+    shrink = shrinkage(math.sqrt(abs(a * d - b * c)))
     columns, rows = _span(x, math.hypot(a, b), shrink, shape[1]), _span(y, math.hypot(c, d), shrink, shape[0])
     first = (shrink - 1) / 2  # the centre of the first cell
     local = [value / shrink for value in (a, b, x - columns.start - first, c, d, y - rows.start - first)]
@@ -60,13 +73,11 @@ def sample_rays(images: Sequence[np.ndarray], ellipses: np.ndarray) -> np.ndarra
         if aimed_at != (ellipse, image.shape):  # in video, many frames share a guess
             aimed_at = ellipse, image.shape
             part, shrink, (x, y) = _aim(*aimed_at)
-        patch = np.array(image[part])  # a frame is seldom in the cache, and a plain copy fetches it fastest
-        if not patch.size:
+        patch = image[part]
+        if 0 in patch.shape:
             out[:] = np.nan
             continue
-        for _ in range(shrink.bit_length() - 1):
-            patch = cv2.resize(patch, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        cv2.remap(patch.astype(np.float32), x, y, cv2.INTER_LINEAR, out, cv2.BORDER_CONSTANT, (np.nan,))
+        cv2.remap(shrunk(patch, shrink), x, y, cv2.INTER_LINEAR, out, cv2.BORDER_CONSTANT, (np.nan,))
     return (0.5 * (samples[:, 0] + samples[:, 1])).reshape(-1, len(RADII), RAYS)
 
 
@@ -87,11 +98,14 @@ def ray_features(samples: np.ndarray) -> np.ndarray:
     return cv2.transpose(cv2.hconcat(features)).reshape(-1, RAYS, count)
 
 
+def normal_matrix(weights: np.ndarray, stiffness: np.ndarray) -> np.ndarray:
+    return (weights @ PRODUCTS).reshape(-1, *_IDENTITY.shape) + stiffness[:, :, None] * _IDENTITY
+
+
 def fit_radii(radii: np.ndarray, weights: np.ndarray, stiffness: np.ndarray) -> np.ndarray:
     """(n, 1 + 2 × modes) series of the edge's radius, by least squares that pulls each mode to zero.
 
     ``radii`` and ``weights`` are (n, rays) and ``stiffness`` is (n, 1 + 2 × modes).
     """
-    normal = (weights @ PRODUCTS).reshape(-1, *_IDENTITY.shape) + stiffness[:, :, None] * _IDENTITY
-    change = np.linalg.solve(normal, ((weights * (radii - 1)) @ BASIS)[:, :, None])
+    change = np.linalg.solve(normal_matrix(weights, stiffness), ((weights * (radii - 1)) @ BASIS)[:, :, None])
     return change[:, :, 0] + _IDENTITY[0]

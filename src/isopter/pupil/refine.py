@@ -44,7 +44,7 @@ def _one_pass(
     opening = np.maximum(lids[0], 0) if lids else visible * np.nan
     contrast = np.vecdot(weights, np.sign(features[_OUTSIDE] - features[_INSIDE]).T)
     series = rays.fit_radii(radii, weights.astype(float), stiffness + held)
-    return Findings.of(ellipses, series, confidence, visible, opening, contrast)
+    return Findings.of(ellipses, (series, stiffness, weights), confidence, visible, opening, contrast)
 
 
 def refine(refiner: Refiner, images: Sequence[np.ndarray], guesses: np.ndarray, wanted: Wanted) -> Findings:

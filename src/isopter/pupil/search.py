@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from isopter.pupil.confidence import chance, glance, glares, judge, log_odds, second_opinions
 from isopter.pupil.findings import Findings, blend, departure
+from isopter.pupil.frames import negative
 from isopter.pupil.locate import Sightings, look
 from isopter.pupil.model import Model
 from isopter.pupil.refine import Wanted, refine
@@ -100,7 +100,7 @@ def _search_at(
 
 def negatives(images: Sequence[np.ndarray], wanted: Wanted) -> tuple[list[np.ndarray], Wanted]:
     """In which a bright pupil is of the commoner, dark kind."""
-    return [cv2.bitwise_not(np.asarray(image)) for image in images], replace(wanted, polarity="dark")
+    return [negative(image) for image in images], replace(wanted, polarity="dark")
 
 
 def from_negatives(images: Sequence[np.ndarray], findings: Findings) -> None:
@@ -111,11 +111,11 @@ def from_negatives(images: Sequence[np.ndarray], findings: Findings) -> None:
         findings.confidence[rows] = chance(log_odds(findings.confidence[rows]) - _GLINT_ODDS)
 
 
-def search(model: Model, images: Sequence[np.ndarray], wanted: Wanted) -> Findings:
-    """Search each image on its own, ever more closely until a pupil is sure."""
+def search(model: Model, images: Sequence[np.ndarray], wanted: Wanted, enough: float = SURE) -> Findings:
+    """Search each image on its own, ever more closely until a pupil's confidence is ``enough``."""
     findings = Findings.empty(len(images))
     opening = _search_at(model, images, _SIDES_PX[0], wanted, findings)
-    rows = np.flatnonzero((findings.confidence < SURE) | (findings.contrast < 0))
+    rows = np.flatnonzero((findings.confidence < enough) | (findings.contrast < 0))
     if len(rows) and wanted.polarity != "dark":
         (views, dark), bright = negatives(pick(images, rows), wanted), Findings.empty(len(rows))
         _search_at(model, views, _SIDES_PX[0], dark, bright)
@@ -125,7 +125,7 @@ def search(model: Model, images: Sequence[np.ndarray], wanted: Wanted) -> Findin
         findings.confidence[rows[same & (bright.confidence >= SURE) & (findings.contrast[rows] < 0)]] = 0
         findings.improve(rows, bright)
     for side_px in _SIDES_PX[1:]:
-        unsure = np.flatnonzero(findings.confidence < SURE).tolist()
+        unsure = np.flatnonzero(findings.confidence < enough).tolist()
         rows = np.array([row for row in unsure if side_px in sides_px(images[row].shape, wanted)], int)
         if not len(rows):
             break

@@ -52,6 +52,12 @@ class EyeProfile:
     negative: bool = False
 
 
+def narrowed(wanted: Wanted, eye: EyeProfile) -> Wanted:
+    """Without pupils far smaller than this eye's, which only the costliest looks would find."""
+    least, most = wanted.diameter_px
+    return replace(wanted, diameter_px=(max(least, eye.diameter_px / 3), most))
+
+
 def survey_rows(count: int) -> np.ndarray:
     """Which of ``count`` frames to survey."""
     return np.unique(((np.arange(SURVEY_FRAMES) + 0.5) * count / SURVEY_FRAMES).astype(int))[:count]

@@ -8,7 +8,7 @@ from isopter.contour.fourier import Contours
 from isopter.contour.interpolation import interpolate
 from isopter.gaze.sampling import GAP_PERIODS
 from isopter.pupil.detector import PupilDetector
-from isopter.pupil.frames import as_frames
+from isopter.pupil.frames import as_frames, pixels
 from isopter.pupil.survey import EyeProfile
 
 _PROBES = 16  # on each ring
@@ -44,7 +44,7 @@ def track_every(
     key = (number % every == 0) | (number == number[-1])
     if key.all():
         return detector.track(frames, eye), ~key
-    frames, keys = [np.asarray(frame) for frame in as_frames(frames)], np.flatnonzero(key)
+    frames, keys = [pixels(frame) for frame in as_frames(frames)], np.flatnonzero(key)
     step_s = np.diff(number if np.isnan(time_s).any() else time_s)
     period_s = np.median(step_s[step_s > 0]) if (step_s > 0).any() else np.inf
     gap = ~((step_s > 0) & (step_s <= GAP_PERIODS * period_s))

@@ -15,11 +15,11 @@ from isopter.pupil.locate import look
 from isopter.pupil.model import Model
 from isopter.pupil.refine import Wanted
 from isopter.pupil.search import negatives, pick, search
-from isopter.pupil.survey import USUAL_OPENING, EyeProfile, survey
+from isopter.pupil.survey import USUAL_OPENING, EyeProfile, narrowed, survey
 
 BLOCK_FRAMES = 128  # `track` carries nothing from one block of frames to the next
 _SEARCH_EVERY = 64  # frames; a mistaken lock cannot outlast this
-_NEARLY = 0.15
+_NEARLY = 0.25
 
 
 def _cut(eye: EyeProfile, frames: Sequence[np.ndarray]) -> tuple[EyeProfile, list[np.ndarray], np.ndarray]:
@@ -32,11 +32,14 @@ def _cut(eye: EyeProfile, frames: Sequence[np.ndarray]) -> tuple[EyeProfile, lis
     return eye, [frame[y:bottom, x:right] for frame in frames], corner
 
 
-def _look_again(model: Model, wanted: Wanted, frames: Sequence[np.ndarray], findings: Findings) -> None:
+def _look_again(
+    model: Model, wanted: Wanted, eye: EyeProfile, frames: Sequence[np.ndarray], findings: Findings
+) -> None:
     """In the frames themselves, at what their negatives nearly showed."""
     rows = np.flatnonzero((findings.confidence > _NEARLY) & (findings.confidence < wanted.min_confidence))
     if len(rows):
-        answers = search(model, pick(frames, rows), replace(wanted, polarity="bright"))
+        bright = replace(narrowed(wanted, eye), polarity="bright")
+        answers = search(model, pick(frames, rows), bright, wanted.min_confidence)
         answers.confidence[answers.confidence < wanted.min_confidence] = 0
         findings.improve(rows, answers)
 
@@ -58,7 +61,7 @@ def _follow(
         keys[0] |= follower.lock is None and not keys.any()
         lock = follower.run(numbers, keys)
         if eye.negative:
-            _look_again(model, wanted, originals, follower.findings)
+            _look_again(model, wanted, local, originals, follower.findings)
         findings.table[start:stop] = follower.findings.table
         findings.table[start:stop, 2:6:3] += corner
     return video_contours(findings, eye.opening, wanted.min_confidence), lock
