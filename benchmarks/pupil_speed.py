@@ -1,5 +1,6 @@
 """Time the detector beside PuReST and PuRe, on one core. Needs the extra `bench` and the real data."""
 
+import os
 import time
 
 import cv2
@@ -34,6 +35,8 @@ def pure(images):
 
 def main():
     cv2.setNumThreads(1)
+    # The peers bring their own OpenCV, whose idle threads would spin on a free core and be charged to them.
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
     detector, ratios = isopter.PupilDetector(threads=1), {}
     print("track, beside PuReST")
     for name, clip in clips():

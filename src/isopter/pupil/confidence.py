@@ -55,20 +55,14 @@ def glares(images: Sequence[np.ndarray], findings: Findings) -> np.ndarray:
 
 
 def _look_around(
-    locator: Locator, images: Sequence[np.ndarray], ellipses: np.ndarray, radii: float
+    locator: Locator,
+    images: Sequence[np.ndarray],
+    ellipses: np.ndarray,
+    radii: float,
+    *,
+    mirror: bool = False,
 ) -> Sightings:
-    return look_near(locator, images, ellipses[:, :, 2], radii * rays.radius_px(ellipses), 2)
-
-
-def _look_mirrored(
-    locator: Locator, images: Sequence[np.ndarray], ellipses: np.ndarray, radii: float
-) -> Sightings:
-    """A new view even where the image is too small to give a wider one."""
-    flip = np.array([[1, -1, -1], [-1, 1, 1]])
-    shift = np.zeros_like(ellipses)
-    shift[:, 0, 2] = [image.shape[1] - 1 for image in images]
-    seen = _look_around(locator, [image[:, ::-1] for image in images], ellipses * flip + shift, radii)
-    return seen._replace(ellipses=seen.ellipses * flip + shift[:, None])
+    return look_near(locator, images, ellipses[:, :, 2], radii * rays.radius_px(ellipses), 2, mirror=mirror)
 
 
 def glance(model: Model, images: Sequence[np.ndarray], ellipses: np.ndarray) -> np.ndarray:
@@ -104,7 +98,7 @@ def second_opinions(
     ellipses, anything = findings.fitted_ellipses(), Wanted()
     views = [
         _look_around(model.large_locator, images, ellipses, _CLOSE_RADII),
-        _look_mirrored(model.large_locator, images, ellipses, _WIDE_RADII),
+        _look_around(model.large_locator, images, ellipses, _WIDE_RADII, mirror=True),
         _look_around(model.locator, images, ellipses, _CLOSE_RADII),
     ]
     proposals = [_proposals(seen, findings) for seen in views]

@@ -11,7 +11,7 @@ from isopter.pupil import rays
 # The networks' confidence forgives errors within the blur of the edge, which cost a small pupil more of its
 # IoU. Contours give that cost back, as it is at a radius of 20 px, whatever their own size.
 BEST_IOU = 0.96
-_POINTS = 64
+_POINTS = 48
 _ONE_PUPIL = 0.6  # the departure beyond which two answers are of different things
 _FIT_ROWS = 128  # keeps the working arrays in the processor's cache
 _TURN = np.arange(_POINTS) * (2 * np.pi / _POINTS)

@@ -176,13 +176,14 @@ class Follower:
         def lost() -> np.ndarray:
             return np.flatnonzero((self.findings.confidence < self.wanted.min_confidence) & ~searched)
 
-        self._find(judged := lost()[::_JUDGE_EVERY])
+        sample = lost()[::_LIDS_EVERY]
+        self._find(judged := sample[:: _JUDGE_EVERY // _LIDS_EVERY])
         if len(again := np.setdiff1d(judged, lost())):
             self._enough = min(self._enough, self.findings.confidence[again].min())
             self._follow(lost())
             self._retry()
         rows = np.setdiff1d(lost(), judged)
-        sampled = (rows % _LIDS_EVERY == 0) | ~np.isin(rows - 1, lost()) | ~np.isin(rows + 1, lost())
+        sampled = np.isin(rows, sample) | ~np.isin(rows - 1, lost()) | ~np.isin(rows + 1, lost())
         self._find(rows[sampled], plain=True)
         self._find(self._not_shut(rows[~sampled]), plain=True)
 

@@ -46,6 +46,11 @@ def negative(frame: np.ndarray) -> np.ndarray:
     return cast(np.ndarray, _Lazy(frame, np.invert))
 
 
+def mirrored(frame: np.ndarray) -> np.ndarray:
+    """To be read whole: a cut of it would be made before the mirror."""
+    return cast(np.ndarray, _Lazy(frame, np.fliplr))
+
+
 def _warm(gain: float, image: np.ndarray) -> np.ndarray:
     red, green = cv2.extractChannel(image, 0), cv2.extractChannel(image, 1)
     return cv2.addWeighted(red, gain, cv2.subtract(red, green, green), gain * _WARMTH, 0, red)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isopter.pupil import overview
+from isopter.pupil.frames import mirrored
 from isopter.pupil.model import Locator
 
 _BATCH_PX = 8 * overview.SIDE_PX**2
@@ -82,15 +83,26 @@ def look(
 
 
 def look_near(
-    locator: Locator, images: Sequence[np.ndarray], centers: np.ndarray, width_px: np.ndarray, places: int = 1
+    locator: Locator,
+    images: Sequence[np.ndarray],
+    centers: np.ndarray,
+    width_px: np.ndarray,
+    places: int = 1,
+    *,
+    mirror: bool = False,
 ) -> Sightings:
-    """At a square about each centre, which is moved or cut to lie inside its image."""
+    """At a square about each centre, which is moved or cut to lie inside its image.
+
+    In a mirror the view is a new one, even where the image is too small to give a wider one.
+    """
     limits = np.reshape([image.shape[::-1] for image in images], (-1, 2))
     sizes = np.minimum(np.reshape(width_px, (-1, 1)), limits).astype(int)
     corners = np.clip(centers - sizes / 2, 0, limits - sizes).astype(int)
     boxes = zip(images, corners.tolist(), sizes.tolist(), strict=True)
-    seen = look(
-        locator, [image[y : y + tall, x : x + wide] for image, (x, y), (wide, tall) in boxes], None, places
-    )
+    views = [image[y : y + tall, x : x + wide] for image, (x, y), (wide, tall) in boxes]
+    seen = look(locator, [mirrored(view) for view in views] if mirror else views, None, places)
+    if mirror:
+        seen.ellipses[:] *= [[1, -1, -1], [-1, 1, 1]]
+        corners[:, 0] += sizes[:, 0] - 1
     seen.ellipses[..., 2] += corners[:, None]
     return seen
