@@ -148,6 +148,18 @@ def test_real_videos(detector, data, name, least, most):
     assert least <= detector.track(frames).found.mean() <= most
 
 
+def test_real_daylight_has_no_dropouts_between_its_blinks(detector, data):
+    frames = [frame for _, frame in read_video(data / "eyes/video/daylight.mp4", print, colour=True)]
+    assert detector.track(frames[:450]).found.mean() >= 0.995
+
+
+def test_a_brief_opening_within_a_long_closure_is_found(detector):
+    openness = np.repeat([1, 0, 1, 0, 1], [9, 13, 1, 12, 5])
+    frames, _ = rendered(4, 40, openness=openness)
+    contours = detector.track(frames)
+    assert contours.found.tolist() == (~contours.blink).tolist() == (openness > 0).tolist()
+
+
 def test_a_live_tracker_settles_afresh_when_it_has_long_lost_its_eye(detector):
     frames, truth = rendered(7, 2)
     follow = detector.tracker()

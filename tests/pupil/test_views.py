@@ -29,5 +29,6 @@ def test_rays_of_no_weight_do_not_bend_the_contour():
 def test_the_next_guess_is_the_shifted_circle():
     radii = 0.3 * np.cos(rays.ANGLES) + np.sqrt(0.8**2 - (0.3 * np.sin(rays.ANGLES)) ** 2)
     series = np.linalg.lstsq(rays.BASIS, radii)[0]
-    findings = Findings.of(np.array([[[10.0, 0, 50], [0, 10, 40]]]), series[None], *np.ones((4, 1)))
+    findings = Findings.empty(1)
+    findings.ellipses[:], findings.series[:] = [[10, 0, 50], [0, 10, 40]], series
     assert findings.fitted_ellipses()[0] == pytest.approx(np.array([[8, 0, 53], [0, 8, 40]]), abs=0.01)

@@ -1,4 +1,5 @@
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from isopter.contour.masks import rasterise
 from isopter.io.media.images import write_png
 from isopter.io.media.labels import write_labelme
 from isopter.pupil import overview, rays
-from isopter.pupil.model import NETWORKS, network_path
+from isopter.pupil.model import SHIPPED
 from isopter.simulate.eyes.video import Rig, render_video
 
 pytest.importorskip("torch")
@@ -21,8 +22,11 @@ pytest.importorskip("onnx")
 def test_a_tiny_run_is_repeatable_and_gives_a_model_that_loads(cli, tmp_path):
     for name in "ab":
         assert cli("train", "pupil", "--out", tmp_path / name, "--steps", 1, "--rendered", 4).status == 0
-    for network in NETWORKS:
-        assert len({network_path(tmp_path / name, network).read_bytes() for name in "ab"}) == 1
+    first, second = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).glob("*.onnx")} for name in "ab"
+    )
+    assert first == second
+    assert first.keys() == {path.name for path in SHIPPED.glob("*.onnx")}
     assert len(isopter.PupilDetector(model=tmp_path / "a").detect(np.zeros((2, 90, 70), np.uint8))) == 2
 
 
@@ -82,6 +86,33 @@ def test_calibration_undoes_overconfidence():
     logits, before = torch.linspace(-8, 8, 2000), network.scores(features)[3]
     calibrate(network, logits, (logits / 2 - 1).sigmoid())
     assert network.scores(features)[3].tolist() == pytest.approx((before / 2 - 1).tolist(), abs=1e-3)
+
+
+def test_the_confidence_s_weights_are_recovered():
+    from isopter.pupil.confidence import judge
+    from isopter.training.pupil_confidence import fit_weights
+
+    evidence, weights = (
+        np.random.default_rng(0).normal(0, 2, (3000, 3)),
+        np.array([0.8, -0.5, 0.6, -0.4, 1.5]),
+    )
+    assert fit_weights(evidence, judge(evidence, weights)) == pytest.approx(weights, abs=0.03)
+
+
+def test_the_shipped_quantised_locators_are_those_of_the_shipped_weights(tmp_path):
+    from isopter.pupil.locate import look
+    from isopter.pupil.model import open_model
+
+    for path in SHIPPED.glob("*.onnx"):
+        if "int8" not in path.name:
+            shutil.copy(path, tmp_path)
+    rng = np.random.default_rng(0)
+    frames = [frame.pixels for frame in render_video(rng.normal(0, 8, (6, 2)), rng, rig=Rig(160, 128))]
+    exact, quick = (open_model(folder, 1) for folder in (tmp_path, SHIPPED))
+    for name in ("locator", "large_locator"):
+        first, second = (look(getattr(model, name), frames) for model in (exact, quick))
+        assert 0 < abs(first.belief - second.belief).max() < 0.02
+        assert first.ellipses == pytest.approx(second.ellipses, abs=0.8)
 
 
 @pytest.mark.parametrize(

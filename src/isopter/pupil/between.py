@@ -22,14 +22,16 @@ _CLOSURE = 0.02  # in radii, RMS: by how much the comparison may miss the second
 _MISFIT = 0.1  # of the contrast, RMS: the difference between the pictures that a move may leave unexplained
 _CHANGED = 0.3  # the same on one ray, such as a glint crosses
 _MOST_CHANGED = 4  # rays
+_FADED = 0.5  # of the first frame's contrast
 
+_WIDEST = 8  # usual radii across a patch; OpenCV samples no image of over 32,767 rows
 _STEP = 0.08  # in radii
 _OFFSETS = (np.arange(10, dtype=np.float32) - 4.5) * _STEP  # from the edge, along each ray
 _BELL = 0.09  # in radii
 _WINDOW = np.exp(-0.5 * (_OFFSETS / _BELL) ** 2)
 _RISE = _WINDOW * _OFFSETS / _BELL**2  # by parts, this sums a slope under the window
 _MEAN = np.full(len(_OFFSETS), 1 / len(_OFFSETS), np.float32)
-_GRADIENT = np.gradient(np.eye(len(_OFFSETS), dtype=np.float32), _STEP, axis=0)
+_GRADIENT = np.array(np.gradient(np.eye(len(_OFFSETS)), _STEP, axis=0), np.float32)
 _LEVELS = np.array([_OFFSETS < -3 * _STEP, _OFFSETS > 3 * _STEP], np.float32) / 2  # inside and outside
 
 
@@ -48,9 +50,10 @@ def _sample(
     The patches of all the frames are stacked into one tall image, so that one call samples them all.
     """
     ends = np.stack([_band(first), _band(last)], axis=2)
-    shrink = rays.shrinkage(float(np.median(first.radius_px())))
     low, limits = ends.min(axis=(2, 3)), np.array(frames[0].shape[::-1])
-    cells = np.minimum((ends.max(axis=(2, 3)) - low).max(axis=0).astype(int) // shrink + 4, limits // shrink)
+    extent = (ends.max(axis=(2, 3)) - low).max(axis=0).astype(int)
+    shrink = rays.shrinkage(max(float(np.median(first.radius_px())), extent.max() / _WIDEST))
+    cells = np.minimum(extent // shrink + 4, limits // shrink)
     corners = np.clip(low.astype(int) - shrink, 0, limits - cells * shrink)
     width, height = (cells * shrink).tolist()
     patches = [
@@ -73,15 +76,16 @@ def _moves(bands: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """How much further out each ray's edge lies than in the first frame, and whether nothing else differs."""
     share = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)[:, None]
     inside, outside = np.moveaxis((bands @ share[..., None])[..., 0] @ _LEVELS.T, 2, 0)[..., None, None]
+    contrast = outside - inside + np.float32(1e-3)
     bands -= inside
-    bands *= 1 / (outside - inside + np.float32(1e-3))  # so that a change of light is no move
+    bands *= 1 / contrast  # so that a change of light is no move
     change, total = bands[:, :1] - bands, bands[:, :1] + bands
     slope, rise = (_GRADIENT / 2) @ total, (_RISE / 2) @ total
     moves = (_WINDOW @ change) / np.maximum(rise, 0.3 * abs(np.vecdot(rise, share))[..., None] + 1e-3)
     change -= moves[:, :, None] * slope
     misfit = _MEAN @ np.square(change, out=change)
     alike = (np.vecdot(misfit, share) < _MISFIT**2) & ((misfit > _CHANGED**2).sum(axis=2) <= _MOST_CHANGED)
-    return moves, alike
+    return moves, alike & (contrast / contrast[:, :1] > _FADED)[:, :, 0, 0]
 
 
 def measure_between(frames: Sequence[np.ndarray], outlined: np.ndarray, findings: Findings) -> np.ndarray:

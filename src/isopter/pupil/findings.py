@@ -136,7 +136,7 @@ def departure(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def series_along(
     ellipses: np.ndarray, answers: Sequence[Findings], weights: np.ndarray | None = None
 ) -> np.ndarray:
-    """The series, along the rays of other ellipses, that fits the answers' contours with (answers, n) weights."""
+    """Along other ellipses' rays, the series that fits the answers' contours, with (answers, n) weights."""
     edges = [
         each.ellipses[:, :, :2] @ (_RAY_DIRECTIONS.T * each.radii()[:, None]) + each.ellipses[:, :, 2:]
         for each in answers

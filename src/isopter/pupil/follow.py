@@ -96,7 +96,7 @@ class Follower:
             self.findings.put(rows[better], answers.take(better))
 
     def _not_as_surveyed(self, rows: np.ndarray) -> np.ndarray:
-        """The rows that need a search. A pupil beyond doubt, where the survey saw one of its size, needs none."""
+        """The rows to search. A pupil beyond doubt, of the survey's size and place, needs no search."""
         usual = np.tile(np.c_[np.eye(2) * self.eye.diameter_px / 2, self.eye.center_px], (len(rows), 1, 1))
         answers = refine(self.model.refiner, pick(self.frames, rows), usual, self.wanted)
         same = (answers.confidence >= _BEYOND_CREDIT) & (
@@ -188,7 +188,7 @@ class Follower:
         self._find(self._not_shut(rows[~sampled]), plain=True)
 
     def _not_shut(self, rows: np.ndarray) -> np.ndarray:
-        """Of rows whose lids were not read. Between shut lids, and with no hint of a pupil, they are shut too."""
+        """Of rows whose lids were not read. Between shut lids, with no hint of a pupil, they are shut."""
         read, opening = np.setdiff1d(np.arange(len(self.frames)), rows), self.findings.opening
         after = np.searchsorted(read, rows)
         shut = ~(np.fmax(opening[read[after - 1]], opening[read[after]]) >= _SHUT * self.eye.opening)

@@ -19,7 +19,7 @@ _SAMPLE_SIZE = (24, 24)
 
 @dataclass(frozen=True, eq=False)
 class _Lazy:
-    """A grey frame that can be cut like an array. Only what is read of it is worked out, once it is shrunk."""
+    """A grey frame that is cut like an array. Only what is read is worked out, once it is shrunk."""
 
     source: np.ndarray
     convert: Callable[[np.ndarray], np.ndarray]
@@ -33,7 +33,7 @@ class _Lazy:
 
 
 def pixels(frame: np.ndarray, sizes: Iterable[tuple[int, int]] = ()) -> np.ndarray:
-    """The grey levels of one of ``as_frames``, or of a part of it, shrunk to each width and height in turn."""
+    """The grey levels of one of ``as_frames``, or of a cut, shrunk to each width and height in turn."""
     if isinstance(frame, _Lazy):
         return frame.convert(pixels(frame.source, sizes))
     for size in sizes:
@@ -63,7 +63,7 @@ def _grey(image: np.ndarray) -> np.ndarray:
     levels = cv2.mean(sample)[: min(image.shape[2], 3)]
     if len(levels) == 1 or levels[0] <= _LEAST_RED * max(levels):
         return cast(np.ndarray, _Lazy(image, partial(cv2.extractChannel, coi=int(np.argmax(levels)))))
-    excess = cv2.mean(cv2.subtract(*cv2.split(sample)[:2]))[0]
+    excess = cv2.mean(cv2.subtract(sample[..., 0], sample[..., 1]))[0]
     return cast(np.ndarray, _Lazy(image, partial(_warm, levels[0] / (levels[0] + _WARMTH * excess))))
 
 

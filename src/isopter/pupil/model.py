@@ -14,6 +14,7 @@ from isopter.pupil.overview import LARGE_SIDE_PX, SIDE_PX
 SHIPPED = Path(__file__).with_name("efnet")
 QUICK_NETWORKS = ("locator", "refiner")
 NETWORKS = (*QUICK_NETWORKS, "locator-large", "refiner-large")
+LOCATOR_SIDES_PX = {"locator": SIDE_PX, "locator-large": LARGE_SIDE_PX}
 FORMAT_VERSION = "2"
 CONFIDENCE_FILE = "confidence.json"
 WEIGHTS = ("refiners", "spread", "locator", "overlap_constant", "pupil_constant")  # in that file
@@ -51,6 +52,11 @@ def network_path(model: Path, name: str) -> Path:
     return model / f"{name}.onnx"
 
 
+def quantised_path(model: Path, name: str) -> Path:
+    """Of a locator's faster copy, which is run in its place. Training goes on from the original."""
+    return model / f"{name}.int8.onnx"
+
+
 def stored_networks(model: Path) -> tuple[str, ...]:
     large = any(network_path(model, name).exists() for name in NETWORKS if name not in QUICK_NETWORKS)
     return NETWORKS if large else QUICK_NETWORKS
@@ -63,6 +69,7 @@ def _open(model: Path, name: str, threads: int, versions: tuple[str, ...]) -> In
         raise InputError(
             f"{model}: no {path.name} here; a pupil model is the folder that 'train pupil' wrote"
         )
+    path = faster if (faster := quantised_path(model, name)).is_file() else path
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

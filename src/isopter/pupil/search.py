@@ -23,9 +23,8 @@ _LEAST_BELIEF = 0.08  # for a place to be worth refining
 _CLOSE = 0.42  # the departure of a proposal from the contour that it led to
 _SAME = 0.05  # that of two answers which are one
 PROMISING = 0.35  # a confidence that is worth more evidence
-_RESOLVED_RADIUS_PX = 2.7  # a smaller spot that is not plainly a pupil may as well be a whole iris
 _GLINT_ODDS = 2.0
-_SMALLEST_RADIUS_PX = 3
+_SMALLEST_RADIUS_PX = 3  # a smaller spot that is not plainly a pupil may as well be a whole iris
 _CLEAR_RADIUS_PX = 1.5  # of a pupil in the locator's view; a larger one needs no closer look
 
 
@@ -64,13 +63,13 @@ def outline_place(
         believed[easy] = glance(model, pick(images, rows[easy]), ellipses[easy]) > _FIRM_BELIEF
     if not (plain := believed & (answers.confidence >= PLAIN)).all():
         new = departure(ellipses, known.take(rows).fitted_ellipses()) > _SAME
-        resolved = answers.radius_px() > _RESOLVED_RADIUS_PX
-        doubted = np.flatnonzero(~plain & new & resolved & (answers.confidence > PROMISING))
+        doubted = np.flatnonzero(~plain & new & (answers.confidence > PROMISING))
         confidence = answers.confidence * plain
         if len(doubted) and not only_plain:
             agreed, evidence = second_opinions(model, pick(images, rows[doubted]), answers.take(doubted))
             answers.put(doubted, agreed)
-            confidence[doubted] = judge(evidence, model.confidence_weights) * wanted.allows(agreed)
+            allowed = wanted.allows(agreed) & (agreed.radius_px() >= _SMALLEST_RADIUS_PX)
+            confidence[doubted] = judge(evidence, model.confidence_weights) * allowed
         answers.confidence[:] = confidence
     known.improve(rows, answers)
 

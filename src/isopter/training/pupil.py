@@ -15,17 +15,20 @@ from isopter.io.output import claim, whole_file, whole_files
 from isopter.pupil.model import (
     CONFIDENCE_FILE,
     FORMAT_VERSION,
+    LOCATOR_SIDES_PX,
     NETWORKS,
     QUICK_NETWORKS,
     SHIPPED,
     confidence_path,
     network_path,
     open_model,
+    quantised_path,
     stored_networks,
 )
 from isopter.training.pupil_confidence import write_confidence
 from isopter.training.pupil_fit import Schedule, calibrate_confidence, fit
 from isopter.training.pupil_networks import load_weights, new_networks, save_network
+from isopter.training.pupil_quantise import write_quantised
 from isopter.training.pupil_real import RealFrame, own_frames, public_frames
 
 Progress = Callable[[str, float], AbstractContextManager[Callable[[float], None]]]
@@ -34,7 +37,7 @@ _AFRESH = Schedule(steps=23_567, examples=842_500, batch=384, rate=0.01, real_sh
 _QUICK = Schedule(steps=30_000, examples=115_000, batch=48, rate=0.01, real_share=0.25, seed=0)
 _CALIBRATION = Schedule(steps=12, examples=2000, batch=384, rate=0, real_share=1, seed=0)
 _FINE_TUNING = Schedule(steps=150, examples=1500, batch=16, rate=0.003, real_share=0.5, seed=0)
-_JUDGED_EXAMPLES = 8000
+_QUANTISING_EXAMPLES, _JUDGED_EXAMPLES = 200, 8000
 _HOLD_OUT_EVERY = 5
 _CHECKPOINT_STEPS = 2000
 
@@ -166,6 +169,8 @@ def train_pupil(
     read = [network_path(origin, name) for name in design] if origin else []
     calibrated = "real" in paths and tuple(written) == design
     files = [network_path(out, name) for name in written]
+    locators = [name for name in written if name in LOCATOR_SIDES_PX]
+    files += [quantised_path(out, name) for name in locators]
     files += [out / CONFIDENCE_FILE] if calibrated or origin else []
     with claim(files, "train pupil", [*sources, f"seed={seed}"], overwrite=overwrite, also_reads=read):
         torch.manual_seed(seed)
@@ -183,6 +188,8 @@ def train_pupil(
         if held_out and "real" in paths:
             calibrate_confidence(networks, held_out, replace(_CALIBRATION, seed=seed))
         _save(networks, written, out)
+        for name in locators:
+            write_quantised(out, name, min(schedule.examples, _QUANTISING_EXAMPLES))
         if calibrated:
             write_confidence(out, held_out, seed, min(schedule.examples, _JUDGED_EXAMPLES))
         elif origin is not None:

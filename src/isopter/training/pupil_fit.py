@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from isopter.pupil.overview import LARGE_SIDE_PX, SIDE_PX
+from isopter.pupil.model import LOCATOR_SIDES_PX
 from isopter.training.muon import Optimiser
 from isopter.training.pupil_examples import Examples, draw_examples, draw_in_worker, start_worker
 from isopter.training.pupil_locator import locator_loss
@@ -22,7 +22,6 @@ from isopter.training.pupil_real import RealFrame
 from isopter.training.pupil_refiner import Pass, calibrate, first_guesses, second_pass
 from isopter.training.pupil_views import Batch, choose, uniform
 
-_LOCATORS = {"locator": SIDE_PX, "locator-large": LARGE_SIDE_PX}
 _REFINERS = ("refiner", "refiner-large")
 _SHARD = 250  # examples with one seed
 _POOL = 400_000  # the latest examples, from which batches are drawn: 10 GB
@@ -96,9 +95,9 @@ def _losses(
 ) -> Iterator[tuple[str, Tensor, tuple[Tensor, ...]]]:
     """Each network's name and loss, and a refiner's confidences and overlaps where it has settled."""
     proposals = []
-    for name in filter(networks.__contains__, _LOCATORS):
+    for name in filter(networks.__contains__, LOCATOR_SIDES_PX):
         with torch.set_grad_enabled(name in trained):
-            loss, *guesses = locator_loss(networks[name], batch, _LOCATORS[name])
+            loss, *guesses = locator_loss(networks[name], batch, LOCATOR_SIDES_PX[name])
         proposals.append(guesses)
         yield name, loss, ()
     either = uniform(batch.levels) < 0.5
