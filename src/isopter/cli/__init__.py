@@ -40,15 +40,16 @@ def _options(
     """
 
 
-def build_app() -> typer.Typer:
-    """Collect the function ``command`` of every module in ``commands``."""
+def build_app(wanted: str = "") -> typer.Typer:
+    """Collect the function ``command`` of every module in ``commands``, or of the ``wanted`` one alone."""
     # Plain help, because importing rich would double the time that --help takes.
     app = typer.Typer(rich_markup_mode=None, add_completion=False, pretty_exceptions_enable=False)
     app.callback(no_args_is_help=True)(_options)
     groups = {name: typer.Typer(help=text, no_args_is_help=True) for name, text in _GROUPS.items()}
-    for module in pkgutil.iter_modules(commands.__path__):
-        group, _, name = module.name.rpartition("_")
-        groups.get(group, app).command(name)(import_module(f"{commands.__name__}.{module.name}").command)
+    modules = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for module in [wanted] if wanted in modules and "_" not in wanted else modules:
+        group, _, name = module.rpartition("_")
+        groups.get(group, app).command(name)(import_module(f"{commands.__name__}.{module}").command)
     for name, group_app in groups.items():
         app.add_typer(group_app, name=name)
     return app
@@ -62,7 +63,9 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows lacks most characters
     try:
-        build_app()(args=arguments, prog_name="isopter")
+        build_app(*(sys.argv[1:] if arguments is None else arguments)[:1])(
+            args=arguments, prog_name="isopter"
+        )
     except (InputError, OSError) as error:
         complain(error)
         sys.exit(BAD_INPUT)

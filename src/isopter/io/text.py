@@ -8,8 +8,6 @@ from io import BufferedIOBase, BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
-import chardet
-
 from isopter.errors import InputError
 from isopter.io.binary import name_binary
 from isopter.io.limits import MAX_LINE_CHARACTERS, check_bytes, check_samples
@@ -45,6 +43,8 @@ def is_empty(path: Path) -> bool:
 
 def read_text(path: Path) -> str:
     """A whole file, with every line ending in ``\\n``."""
+    import chardet
+
     content = read_bytes(path)
     if what := name_binary(path, content[:_START_BYTES]):
         raise InputError(f"{path}: this is {what}")

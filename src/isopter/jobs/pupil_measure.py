@@ -20,7 +20,6 @@ from isopter.pupil.segment import EyeView, Segmented, segment
 from isopter.pupil.survey import SURVEY_FRAMES
 
 _SURVEYED_STILLS = 5
-_MOST_DECODERS = 16  # FFmpeg advises no more
 _SELDOM = 0.1  # of the frames
 
 
@@ -102,8 +101,7 @@ class Measurement:
             colour=self._colour,
             rate_hz=self._options.rate_hz,
             time_s=self._time_s,
-            # A decoding thread often waits for the frame before its own, so a core needs several.
-            threads=1 if self._threads == 1 else min(4 * self._threads, _MOST_DECODERS),
+            threads=self._threads,
         )
         return (frame for frame in frames if not self._stills or self._holds_region(frame.image, frame.label))
 

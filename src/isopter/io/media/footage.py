@@ -142,7 +142,7 @@ def read_frames(
     colour: bool = False,
     rate_hz: float | None = None,
     time_s: np.ndarray | None = None,
-    threads: int = 0,
+    threads: int = 1,
 ) -> Iterator[Frame]:
     """Every frame. ``rate_hz`` or ``time_s`` takes the place of a video's own clock.
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from isopter.errors import InputError
+from isopter.io.media.decoding import decode, promised_frames
 from isopter.io.media.pixels import (
     MAX_FRAME_SIDE_PX,
     MIN_FRAME_SIDE_PX,
@@ -90,12 +92,8 @@ def _open(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
 
 def frame_count(path: Path) -> int | None:
     """About how many frames the header promises."""
-    with _open(path) as (container, stream):
-        return (
-            stream.frames
-            or round((container.duration or 0) / av.time_base * (stream.average_rate or 0))
-            or None
-        )
+    with _open(path) as (_, stream):
+        return promised_frames(stream) or None
 
 
 def _ends_early(container: InputContainer, stream: av.VideoStream, packets: int, end_s: float) -> bool:
@@ -108,8 +106,8 @@ def _ends_early(container: InputContainer, stream: av.VideoStream, packets: int,
     return end_s < (container.duration or 0) / av.time_base - _SLACK_FRAMES / rate
 
 
-def _decode(container: InputContainer, stream: av.VideoStream, faults: set[str]) -> Iterator[av.VideoFrame]:
-    """Every frame that can be decoded. ``faults`` gains what is wrong with the file."""
+def _packets(container: InputContainer, stream: av.VideoStream, faults: set[str]) -> Iterator[av.Packet]:
+    """Every whole packet of the stream. ``faults`` gains what is wrong with the file."""
     packets, end_s = 0, 0.0
     try:
         for packet in container.demux():
@@ -121,16 +119,9 @@ def _decode(container: InputContainer, stream: av.VideoStream, faults: set[str])
                 faults.add("damaged")
                 continue
             packets += 1
-            try:
-                yield from stream.decode(packet)
-            except av.FFmpegError:
-                faults.add("damaged")
+            yield packet
     except av.FFmpegError:
         faults.add("cut off")
-    try:
-        yield from stream.decode(None)
-    except av.FFmpegError:
-        faults.add("damaged")
     if _ends_early(container, stream, packets, end_s):
         faults.add("cut off")
 
@@ -201,9 +192,8 @@ def sample_video(path: Path, count: int) -> list[np.ndarray]:
             frames += islice(container.decode(stream), 0, (wanted - 1) * _SAMPLE_STEP + 1, _SAMPLE_STEP)
     with _open(path) as (container, stream):
         taken = count if 2 * len(frames) < count else 1
-        start = list(
-            islice(_decode(container, stream, set()), 0, (taken - 1) * _SAMPLE_STEP + 1, _SAMPLE_STEP)
-        )
+        decoded = decode(stream, partial(_open, path), _packets(container, stream, set()), 1, set())
+        start = list(islice(decoded, 0, (taken - 1) * _SAMPLE_STEP + 1, _SAMPLE_STEP))
         if not start:
             return []
         frames = start if taken > 1 else frames or start
@@ -215,20 +205,20 @@ def sample_video(path: Path, count: int) -> list[np.ndarray]:
 
 
 def read_video(
-    path: Path, warn: Callable[[str], None], *, colour: bool = False, threads: int = 0
+    path: Path, warn: Callable[[str], None], *, colour: bool = False, threads: int = 1
 ) -> Iterator[tuple[float, np.ndarray]]:
     """Yield (seconds since the first frame, uint8 frame), grey or with ``colour`` RGB, in constant memory.
 
     The time is NaN where the file has none. A cut-off or damaged file gives the frames that can be
-    read, and ``warn`` is told so at the end. With 0 ``threads`` the decoder takes one for each core.
+    read, and ``warn`` is told so at the end. ``threads`` is how many cores may decode.
     """
     faults: set[str] = set()
     count, steady = 0, Steady(path, warn)
     with _open(path) as (container, stream):
-        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
         timed = container.format.name not in _BARE_STREAMS
         stamps = "dts" if container.format.name == "avi" else "pts"  # AVI stores no time of presentation
-        for frame in _decode(container, stream, faults):
+        packets = _packets(container, stream, faults)
+        for frame in decode(stream, partial(_open, path), packets, threads, faults):
             if frame.is_corrupt:
                 faults.add("damaged")
             stamp = getattr(frame, stamps) if timed else None
