@@ -10,8 +10,10 @@ import torch
 from torch import nn
 
 from isopter.checks import as_path, choice, whole_number
+from isopter.contour.overlap import iou
 from isopter.errors import InputError
 from isopter.io.output import claim, whole_file, whole_files
+from isopter.pupil.detector import PupilDetector
 from isopter.pupil.model import (
     CONFIDENCE_FILE,
     FORMAT_VERSION,
@@ -25,6 +27,7 @@ from isopter.pupil.model import (
     quantised_path,
     stored_networks,
 )
+from isopter.simulate.eyes.edits import OUTLINE_POINTS
 from isopter.training.pupil_confidence import write_confidence
 from isopter.training.pupil_fit import Schedule, calibrate_confidence, fit
 from isopter.training.pupil_networks import load_weights, new_networks, save_network
@@ -36,9 +39,10 @@ Progress = Callable[[str, float], AbstractContextManager[Callable[[float], None]
 _AFRESH = Schedule(steps=23_567, examples=842_500, batch=384, rate=0.01, real_share=0.25, seed=0)
 _QUICK = Schedule(steps=30_000, examples=115_000, batch=48, rate=0.01, real_share=0.25, seed=0)
 _CALIBRATION = Schedule(steps=12, examples=2000, batch=384, rate=0, real_share=1, seed=0)
-_FINE_TUNING = Schedule(steps=150, examples=1500, batch=16, rate=0.003, real_share=0.5, seed=0)
+_FINE_TUNING = Schedule(steps=150, examples=1500, batch=16, rate=0.003, real_share=0.6, seed=0)
 _QUANTISING_EXAMPLES, _JUDGED_EXAMPLES = 200, 8000
 _HOLD_OUT_EVERY = 5
+_SOUND_IOU = 0.6
 _CHECKPOINT_STEPS = 2000
 
 
@@ -53,16 +57,32 @@ class PupilTraining:
     iou_after: float = np.nan
 
 
-def _mean_iou(model: Path, frames: Sequence[RealFrame]) -> float:
-    from isopter.contour.overlap import iou
-    from isopter.pupil.detector import PupilDetector
-
-    found = PupilDetector(model=model).detect([frame.image for frame in frames]).points()
+def _scores(model: Path, frames: Sequence[RealFrame]) -> tuple[np.ndarray, list[float]]:
+    """The model's outlines, and their IoUs with the labels: NaN where there is rightly no pupil."""
+    found = PupilDetector(model=model).detect([frame.image for frame in frames]).points(OUTLINE_POINTS)
     scores = [
         iou(frame.outline_px, each, shape=frame.image.shape)
         for frame, each in zip(frames, found, strict=True)
     ]
-    return float(np.mean(np.nan_to_num(scores, nan=1.0)))  # NaN: rightly no pupil
+    return found, [float(score) for score in scores]
+
+
+def _mean_iou(model: Path, frames: Sequence[RealFrame]) -> float:
+    return float(np.mean(np.nan_to_num(_scores(model, frames)[1], nan=1.0)))
+
+
+def _reminders(model: Path, frames: Sequence[RealFrame]) -> list[RealFrame]:
+    """The frames as of other cameras, with the outlines that the model gives now, where those are sound.
+
+    Without them the only real pictures would be this laboratory's, and its way of marking an edge would be
+    learnt for every real camera.
+    """
+    outlines, scores = _scores(model, frames)
+    return [
+        replace(frame, outline_px=outline, own=False, disguised=True)
+        for frame, outline, score in zip(frames, outlines, scores, strict=True)
+        if score > _SOUND_IOU
+    ]
 
 
 def _split(frames: list[RealFrame], seed: int) -> tuple[list[RealFrame], list[RealFrame]]:
@@ -180,8 +200,9 @@ def train_pupil(
         else:
             public = public_frames(paths["real"]) if "real" in paths else []
             frames, held_out = ([each for each in public if each.held_out == held] for held in (False, True))
+        reminders = _reminders(origin, frames) if origin and "images" in paths else []
         with progress("Training", schedule.steps) as advance:
-            for step in fit(networks, names, schedule, frames):
+            for step in fit(networks, names, schedule, frames + reminders):
                 advance(1)
                 if step % _CHECKPOINT_STEPS == 0:
                     _save(networks, design, out / "checkpoint")

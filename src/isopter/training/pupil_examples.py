@@ -120,7 +120,10 @@ def _example(rng: Generator, real: Sequence[RealFrame], real_share: float) -> di
     if from_real := rng.random() < real_share:
         frame = real[int(rng.integers(len(real)))]
         picture, own = _view_of(frame, rng), frame.own
-        _harden(picture, rng, 0.3 if own else 1.0)
+        if frame.disguised:
+            edits.degrade(picture, rng)
+        if not own:
+            _harden(picture, rng, 1.0)
     elif kind < 0.1:
         scene = clutter(rng, SIDE_PX) if kind < 0.08 else texture(rng, SIDE_PX)
         picture = Picture(scene, _NO_OUTLINE, 0.0, _ANY_OPENING)

@@ -25,6 +25,7 @@ class RealFrame:
     outline_px: np.ndarray  # (OUTLINE_POINTS, 2); NaN with no pupil, unless it marks the place of a shut eye
     visible: float  # 0 for a shut eye, and NaN where it is not known
     own: bool = False  # labelled by a laboratory, for which no outline may also mean a shut eye
+    disguised: bool = False  # to be shown only as another camera would see it
 
     @property
     def held_out(self) -> bool:
