@@ -65,6 +65,12 @@ def test_a_cut_off_file_too(tmp_path):
     assert read(path, 2) == alone
 
 
+def test_joined_transport_streams_keep_every_frame(tmp_path):
+    path = write(tmp_path / "part.ts", "libx264", "keyint=30")
+    path.write_bytes(path.read_bytes() * 3)
+    assert len(read(path, 1)[0]) == 3 * COUNT
+
+
 def test_a_reader_that_stops_leaves_no_thread(tmp_path):
     before = threading.active_count()
     frames = read_video(write(tmp_path / "eye.mp4", "libx264", "keyint=30"), print, threads=2)

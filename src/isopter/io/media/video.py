@@ -115,7 +115,8 @@ def _packets(container: InputContainer, stream: av.VideoStream, faults: set[str]
                 end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
             if packet.stream_index != stream.index or not packet.size:
                 continue
-            if packet.is_corrupt:
+            # Where two transport streams were joined, whole packets are marked too; the decoder can tell.
+            if packet.is_corrupt and container.format.name != "mpegts":
                 faults.add("damaged")
                 continue
             packets += 1
