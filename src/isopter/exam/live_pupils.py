@@ -21,10 +21,10 @@ from isopter.io.media.camera import LiveCamera
 from isopter.io.media.video import read_video
 from isopter.io.output import claim, whole_file
 from isopter.io.tables.cells import protect
-from isopter.jobs.pupil import PupilSummary
 from isopter.jobs.pupil_measure import one_core_a_thread
 from isopter.jobs.pupil_options import PupilOptions
 from isopter.jobs.pupil_scale import scaled
+from isopter.jobs.pupil_tasks import PupilSummary
 from isopter.pupil.segment import EyeView, Segmented
 from isopter.pupil.survey import SURVEY_FRAMES
 

@@ -1,14 +1,11 @@
 """Videos, Neon recordings and images → pupils, as a value or as one table."""
 
-import hashlib
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -16,49 +13,28 @@ import polars as pl
 from isopter import checks
 from isopter.batch.executors import available_cores
 from isopter.batch.names import distinct, unique_names
-from isopter.batch.progress import Advance, Progress, no_progress
-from isopter.batch.run import Outcome, Task, run_batch
+from isopter.batch.progress import Progress, no_progress
+from isopter.batch.run import Task, run_batch
 from isopter.data.pupils import COLUMNS, PupilSeries
 from isopter.data.recording import Eye
 from isopter.errors import InputError
 from isopter.io.media.footage import expected_frames
 from isopter.io.media.inputs import Footage, find_footage
 from isopter.io.output import claim
-from isopter.io.tables.files import table_suffix, table_writer
-from isopter.io.tables.pupils import read_pupils
+from isopter.io.tables.files import table_suffix
 from isopter.jobs.pupil_measure import Measurement, one_core_a_thread
 from isopter.jobs.pupil_options import PupilOptions
-from isopter.jobs.pupil_outputs import Extras, open_extras
-from isopter.pupil.model import SHIPPED
+from isopter.jobs.pupil_outputs import Extras
+from isopter.jobs.pupil_tasks import PupilSummary, join_parts, resumable, tally, write_rows
 
 PathLike = str | os.PathLike[str]
-_JOIN_ROWS = 65_536
 _MOST_THREADS = 8  # each holds a block of frames
-_REPORTED = (
-    *("source", "frame", "time_s", "eye", "confidence", "center_x", "center_y", "major", "diameter_mm"),
-    *("visible", "opening", "blink"),
-)
-
-
-@dataclass
-class PupilSummary:
-    """What `write_pupils` did."""
-
-    rows: int = 0
-    found: int = 0  # rows with a pupil
-    warnings: list[str] = field(default_factory=list)  # such as inputs that were read only in part
-    errors: list[str] = field(default_factory=list)  # inputs that were left out
-    reused: int = 0  # inputs that an earlier run had finished
-    written: list[Path] = field(default_factory=list)
 
 
 def _paths(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
     if isinstance(inputs, np.ndarray):
         raise InputError("`inputs` must be paths; PupilDetector takes frames that are in memory")
-    several = isinstance(inputs, Iterable) and not isinstance(inputs, str)
-    if not (paths := distinct(checks.as_path("inputs", each) for each in (inputs if several else [inputs]))):  # type: ignore[union-attr]
-        raise InputError("no input was given")
-    return paths
+    return distinct(checks.as_paths("inputs", inputs))
 
 
 def _footage(
@@ -176,92 +152,6 @@ def find_pupils(
     return PupilSeries(table.select(name for name in COLUMNS if name in table.columns), tuple(notes))
 
 
-def _work(
-    footage: Footage,
-    options: PupilOptions,
-    table: Path,
-    extras: Extras,
-    threads: int,
-    advance: Advance | None = None,
-) -> dict[str, Any]:
-    with one_core_a_thread(), ExitStack() as stack:
-        run = Measurement(footage, options, threads)
-        write = stack.enter_context(table_writer(table))
-        kept: list[pl.DataFrame] = []
-        sinks = open_extras(stack, extras, run, kept)
-        if advance:
-            sinks.append(lambda block: advance(len(block.frames)))
-        for rows in run.rows(sinks):
-            write(rows)
-            if extras.report:
-                kept.append(rows.select(name for name in _REPORTED if name in rows.columns))
-    return asdict(PupilSummary(run.count, run.found, run.notes, run.errors))
-
-
-def _resumable(
-    footage: Footage, options: PupilOptions, extras: Extras, folder: Path, threads: int, **rights: Any
-) -> Task:
-    """An input's rows wait in a part of their own, which a later run can use again."""
-    part = folder / f"{hashlib.sha256(os.fsencode(footage.items[0].stem)).hexdigest()[:16]}.parquet"
-    first, *others = footage.files
-    names = hashlib.sha256(repr([item[1:] for item in footage.items]).encode()).hexdigest()
-    hard = extras.hard_folder and (os.path.relpath(extras.hard_folder, folder), extras.hard_count)
-    return Task(
-        source=first,
-        work=partial(_work, footage, options, part, extras, threads),
-        outputs=(part, *extras.paths(footage)),
-        receipt=part.with_suffix(".json"),
-        settings=asdict(options) | {"names": names, "model": None, "hard": hard},
-        also_reads=(*others, *options.files, *([] if options.model else [SHIPPED])),
-        command="pupil",
-        **rights,
-    )
-
-
-def _earlier_rows(out: Path) -> pl.DataFrame | None:
-    with suppress(InputError):
-        return read_pupils(out, required=["source"]).to_table()
-    return None
-
-
-def _join(
-    plan: Sequence[tuple[Footage, Task, Outcome]], out: Path, keep: bool, warn: Callable[[str], None]
-) -> None:
-    """With ``keep``, an input that fails now does not lose the rows that ``out`` has of it."""
-    earlier = _earlier_rows(out) if keep and any(outcome.error for *_, outcome in plan) else None
-
-    def scans() -> Iterator[pl.LazyFrame]:
-        for footage, task, outcome in plan:
-            if not outcome.error:
-                yield pl.scan_parquet(task.outputs[0], glob=False)
-            elif earlier is not None:
-                rows = earlier.filter(pl.col("source").is_in([item.label for item in footage.items]))
-                if rows.height:
-                    warn(f"{footage.path}: kept its {rows.height:,} rows from the earlier run")
-                    yield rows.lazy()
-
-    parts = list(scans())
-    kinds = {name: kind for part in parts for name, kind in part.collect_schema().items()}
-    empty = pl.DataFrame(schema={name: kinds[name] for name in COLUMNS if name in kinds})
-    with table_writer(out) as write:
-        for part in parts:
-            for start in range(0, part.select(pl.len()).collect().item(), _JOIN_ROWS):
-                write(pl.concat([empty, part.slice(start, _JOIN_ROWS).collect()], how="diagonal"))
-
-
-def _tally(summary: PupilSummary, outcomes: Iterable[Outcome]) -> None:
-    for outcome in outcomes:
-        if outcome.error:
-            summary.errors += outcome.error.splitlines()
-            continue
-        done = PupilSummary(**outcome.value)
-        summary.rows += done.rows
-        summary.found += done.found
-        summary.warnings += done.warnings
-        summary.errors += done.errors
-        summary.reused += outcome.reused
-
-
 def write_pupils(
     inputs: PathLike | Iterable[PathLike],
     out: PathLike,
@@ -344,7 +234,7 @@ def write_pupils(
     with claim(outputs, "pupil", [*paths, *facts], overwrite=overwrite, also_reads=read):
         if alone:
             with progress("Finding pupils", expected_frames(found[0])) as advance:
-                work = partial(_work, found[0], options, out, plan[0][1], jobs, advance)
+                work = partial(write_rows, found[0], options, out, plan[0][1], jobs, advance)
                 outcomes = run_batch([Task(found[0].path, work)])
         else:
             parts, threads = (
@@ -352,7 +242,7 @@ def write_pupils(
                 1 if scheduler else max(jobs // len(plan), 1),
             )
             tasks = [
-                _resumable(each, options, extras, parts, threads, facts=facts, overwrite=overwrite)
+                resumable(each, options, extras, parts, threads, facts=facts, overwrite=overwrite)
                 for each, extras in plan
             ]
             with progress("Finding pupils", len(tasks)) as advance:
@@ -360,13 +250,13 @@ def write_pupils(
                     tasks, jobs=jobs, scheduler=scheduler, on_done=lambda outcome: advance(1)
                 )
             if not all(outcome.error for outcome in outcomes):
-                _join(
+                join_parts(
                     list(zip(found, tasks, outcomes, strict=True)),
                     out,
                     not overwrite,
                     summary.warnings.append,
                 )
-    _tally(summary, outcomes)
+    tally(summary, outcomes)
     if summary.rows:
         summary.written = [path for path in (out, overlays, masks, hard, reports) if path]
     return summary

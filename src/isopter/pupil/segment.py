@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopter.contour.fourier import Contours, transform
+from isopter.contour.contours import Contours
+from isopter.contour.fourier import transform
 from isopter.data.frame import Frame
 from isopter.data.pupils import PupilSeries
 from isopter.data.recording import Eye
