@@ -168,7 +168,9 @@ def draw_confidence(curves, path):
         points = points[points[:, 2] > 0]
         bins = np.digitize(points[:, 0], [0.8, 0.88, 0.92, 0.95, 0.97, 0.985])
         means = np.array([points[bins == b, :2].mean(axis=0) for b in np.unique(bins)])
-        print(f"{name}, confidence and IoU:", ", ".join(f"{c:.2f} {iou:.2f}" for c, iou in means))
+        counts = np.unique(bins, return_counts=True)[1]
+        cells = (f"{c:.2f} {iou:.2f} (n {n})" for (c, iou), n in zip(means, counts, strict=True))
+        print(f"{name}, confidence and IoU:", ", ".join(cells))
         axes.plot(*means.T, marker=marker, label=name)
     axes.set(xlabel="Confidence", ylabel="Mean IoU")
     axes.legend()
