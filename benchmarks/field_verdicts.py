@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from third_observer import ThirdObserver
 
 import isopter
 from isopter.batch.executors import open_executor
@@ -71,7 +72,8 @@ def run(task, seed, family, protocol):
     rng = np.random.default_rng([seed, list(CASES).index(case), index, OFFSETS_DB.index(offset_db)])
     field = true_field(case, index, seed, rng)
     open_eye = case if case in ("other", "both") else "tested"
-    person = SimulatedPerson(field, rng, family=family, dot_offset_db=offset_db, open_eye=open_eye)
+    observer = ThirdObserver if family == "third" else partial(SimulatedPerson, family=family)
+    person = observer(field, rng, dot_offset_db=offset_db, open_eye=open_eye)
     test = isopter.AdaptiveTest(eye=field.eye, age=field.age_years, seed=index, protocol=protocol)
     slowest_s = 0.0
     while not test.finished:
@@ -170,7 +172,7 @@ def main():
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--family", choices=["held_out", "fitting"], default="held_out")
+    parser.add_argument("--family", choices=["third", "held_out", "fitting"], default="third")
     parser.add_argument("--protocol", choices=["standard", "thorough"], default="standard")
     parser.add_argument("--out", type=Path, help="a table of every eye")
     asked = parser.parse_args()

@@ -11,7 +11,6 @@ from isopter.data.recording import Eye
 from isopter.errors import InputError
 from isopter.field.anchor import KnownEye, fit_scale
 from isopter.field.bayes import verdict
-from isopter.field.bayes.estimate import DRAWS
 from isopter.field.norms import Anchor, Norms
 from isopter.field.paper import rnn, tfce
 from isopter.field.preparation import Prepared
@@ -80,8 +79,9 @@ def build_norms(controls: Sequence[Control], name: str, model: rnn.Model) -> Nor
 def anchored(norms: Norms, eyes: Sequence[KnownEye]) -> Norms:
     """The norms with the dot's place on the scale, and with the controls' limit for method bayes."""
     scale = fit_scale(eyes)
-    posteriors = (known.posterior(scale) for known in eyes if known.deviation_db is None)
-    chances = [verdict.chance_abnormal(each, each.draw(DRAWS).deviation_db) for each in posteriors]
+    chances = [
+        verdict.chance_abnormal(known.posterior(scale)) for known in eyes if known.deviation_db is None
+    ]
     ages = [known.age for known in eyes if known.age]
     anchor = Anchor(
         dot_advantage_db=scale.advantage_db,

@@ -9,6 +9,7 @@ from isopter.checks import number
 DEFAULT_AGE_YEARS = 55.0
 GOLDMANN_DB = 25.0  # a size III spot of Weber contrast 1 on a Humphrey's background
 DOT_ADVANTAGE_DB = 6.0  # how much easier the larger, moving dot is: assumed, until a clinic measures it
+PERSON_SD_DB = 1.2  # of that advantage between people on one bench; assumed
 NORMS_AGES_YEARS = (40.0, 85.0)  # of the healthy people behind the hill of vision and the limits
 PIVOT_DEG = 15.0  # the eccentricity at which the dot's advantage is stated
 

@@ -5,25 +5,42 @@ from pathlib import Path
 import numpy as np
 
 from isopter.field import grid
-from isopter.field.bayes.prior import DEPTHS_DB, FORMAT_VERSION, HEIGHTS_DB, P_LEVELS
-from isopter.field.indices import pattern_deviation_db, stage_of
-from isopter.field.sensitivity import normal_db
+from isopter.field.bayes.prior import (
+    DEPTHS_DB,
+    EVEN,
+    FORMAT_VERSION,
+    HEALTHY,
+    HEIGHTS_DB,
+    LOCAL,
+    P_LEVELS,
+    bell,
+)
+from isopter.field.indices import NORMAL_SD_DB, STAGES, general_height_db, pattern_deviation_db, stage_of
+from isopter.field.sensitivity import PIVOT_DEG, normal_db
 from isopter.io.output import claim, whole_file
 from isopter.io.tables.fields import read_fields
 from isopter.simulate.cohort import is_held_out
 
-TEMPLATES = 500
-# Of a clinic's eyes at each stage of loss, and of healthy people.
-_SHARES = (0.1, 0.1, 0.14, 0.18, 0.22, 0.26)
+# Each group's kind, its assumed share of all eyes, and its number of templates.
+_GROUPS = {
+    "volunteers": (HEALTHY, 0.1, 12),
+    "normal": (HEALTHY, 0.18, 12),
+    "dimmed": (EVEN, 0.07, 12),  # a clinic's other eyes with no local defect
+    "veiled": (EVEN, 0.02, 4),  # its normal ones under a general loss, as from a cataract
+    "early": (LOCAL, 0.26, 120),
+    "worse": (LOCAL, 0.37, 300),
+}
+_EVEN_DB = -9.0  # a field with no lower pattern deviation has no local defect
+_VEIL_DB = (-20.0, -5.0)
 _FLIPPED_WEIGHT = 0.5  # a field upside down is nearly as likely as the field itself
+_TILT_DB_PER_DEG = 0.06  # the SD of how the dot's hill of vision differs from a Humphrey's; assumed
 _ROUNDS, _FOLDS = 12, 4
 _STEPS_DB = np.r_[-33:-8:3, -7:4].astype(float)  # a template's values
 _BLIND_DB = 3.0  # of sensitivity
-_DAMAGED_DB = -6.0  # a template with a value below this has wider departures, everywhere
-_STAGE_LIMITS_DB = (-4.0, -8.0, -13.0)  # of the mean depth
-_LARGEST_HEIGHT_DB = 10.0  # a field keeps the rest of its height in its template
-_GENERAL_LOSS_SHARE, _GENERAL_LOSS_DB = 0.04, (-15, -6)  # as from a cataract; assumed
+_HEIGHT_RANGE_DB, _HEIGHT_BLUR_DB = (-14.0, 8.0), 0.7  # a field keeps the rest of its height in its template
+_ODD_HEIGHT_SHARE, _ODD_HEIGHT_SD_DB = 0.03, 4.0
 _BLIND_POINT_SHARE = 0.002  # of locations; assumed, since a regression over visits smooths such points away
+_ALIKE = np.exp(-0.5 * (np.log(NORMAL_SD_DB[:, None] / NORMAL_SD_DB) / 0.15) ** 2)  # locations
 
 
 def train_prior(
@@ -35,7 +52,10 @@ def train_prior(
         kept = ~is_held_out(patients.person)
         arrays = fit_prior(
             np.concatenate([patients.deviation_db[kept], controls.deviation_db]),
-            population_weights(patients.deviation_db[kept], len(controls.person)),
+            np.r_[
+                _clinic_groups(patients.deviation_db[kept]),
+                np.where(_is_even(controls.deviation_db), "volunteers", "left out"),
+            ],
             np.concatenate([patients.person[kept], [f"control {name}" for name in controls.person]]),
             np.random.default_rng(seed),
         )
@@ -50,66 +70,90 @@ def train_prior(
     }
 
 
-def population_weights(clinic_db: np.ndarray, healthy_tests: int) -> np.ndarray:
-    """For the clinic's fields and then the healthy tests, so that they make up the population assumed."""
-    stage = np.r_[stage_of(clinic_db), np.full(healthy_tests, len(_SHARES) - 1)]
-    return np.array(_SHARES)[stage] / np.bincount(stage)[stage]
+def _clinic_groups(fields_db: np.ndarray) -> np.ndarray:
+    stage = np.take(STAGES, stage_of(fields_db))
+    return np.select(
+        [stage == "normal", _is_even(fields_db), np.isin(stage, ["suspect", "early"])],
+        ["normal", "dimmed", "early"],
+        "worse",
+    )
+
+
+def _is_even(fields_db: np.ndarray) -> np.ndarray:
+    return pattern_deviation_db(fields_db).min(axis=1) > _EVEN_DB
 
 
 def fit_prior(
-    fields_db: np.ndarray, weight: np.ndarray, person: np.ndarray, rng: np.random.Generator
+    fields_db: np.ndarray, group: np.ndarray, person: np.ndarray, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Templates for each of the groups."""
+    normal, parts = group == "normal", list[dict[str, np.ndarray]]()
+    fields_db = np.vstack([fields_db, fields_db[normal] + rng.uniform(*_VEIL_DB, (normal.sum(), 1))])
+    group, person = np.r_[group, np.full(normal.sum(), "veiled")], np.r_[person, person[normal]]
+    for name, (kind, share, count) in _GROUPS.items():
+        if (own := group == name).any():
+            part = _fit_group(fields_db[own], person[own], kind, count, rng)
+            part["weights"] *= share
+            part["templates"] += sum(len(earlier["departures"]) for earlier in parts)
+            parts.append(part)
+    arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return arrays | {"weights": arrays["weights"] / arrays["weights"].sum()}
+
+
+def _fit_group(
+    fields_db: np.ndarray,
+    person: np.ndarray,
+    kind: int,
+    count: int,
+    rng: np.random.Generator,
 ) -> dict[str, np.ndarray]:
     """Templates by k-means, and the departures from them of people who were left out of the k-means."""
-    height_db = _general_heights_db(fields_db, weight)
-    depth_db = np.clip(fields_db - height_db[:, None], DEPTHS_DB[0], DEPTHS_DB[-1])
+    height_db, locations_deg = _general_heights_db(fields_db), grid.locations_deg()
+    depth_db = fields_db - height_db[:, None]
     # A blind location is at the floor whatever the general height.
-    depth_db[fields_db < _BLIND_DB - normal_db(grid.locations_deg())] = _STEPS_DB[0]
+    depth_db[fields_db < _BLIND_DB - normal_db(locations_deg)] = _STEPS_DB[0]
     depth_db = np.concatenate([depth_db, depth_db[:, grid.UPSIDE_DOWN]])
-    weight = np.concatenate([weight, _FLIPPED_WEIGHT * weight])
+    depth_db += rng.normal(0, _TILT_DB_PER_DEG, (len(depth_db), 1)) * (np.hypot(*locations_deg.T) - PIVOT_DEG)
+    depth_db, height_db = depth_db.clip(DEPTHS_DB[0], DEPTHS_DB[-1]), np.tile(height_db, 2)
+    weight = np.repeat([1, _FLIPPED_WEIGHT], len(fields_db))
     names, who = np.unique(person, return_inverse=True)
     fold = np.tile(rng.permutation(len(names))[who] % _FOLDS, 2)
 
-    counts = np.zeros((2 * len(_STEPS_DB), len(DEPTHS_DB)))
-    for left_out in (fold == each for each in np.unique(fold)):
-        _, centres_db = _cluster(depth_db[~left_out], weight[~left_out], rng)
+    counts = np.zeros((len(_STEPS_DB), len(locations_deg), len(DEPTHS_DB)))
+    for left_out in (fold == each for each in np.unique(fold) if (fold != each).any()):
+        _, centres_db = _cluster(depth_db[~left_out], weight[~left_out], count, rng)
         rows = _rows(centres_db)[_nearest(depth_db[left_out], centres_db)]
         columns = np.rint(depth_db[left_out] - DEPTHS_DB[0]).astype(int)
-        np.add.at(counts, (rows, columns), weight[left_out, None] / weight.mean())
-    weights, centres_db = _cluster(depth_db, weight, rng)
-
-    stage, height_db = _stage(depth_db), np.tile(height_db, 2)
-    squares, totals = (
-        np.bincount(stage, weight * each, len(_STAGE_LIMITS_DB) + 1) for each in (height_db**2, 1)
-    )
-    heights = _normal(HEIGHTS_DB, 0, np.sqrt(squares / (totals + 1e-9) + 0.1)[:, None])
-    general = (_GENERAL_LOSS_DB[0] <= HEIGHTS_DB) & (_GENERAL_LOSS_DB[1] >= HEIGHTS_DB)
+        np.add.at(counts, (rows, np.arange(rows.shape[1]), columns), weight[left_out, None] / weight.mean())
+    weights, centres_db = _cluster(depth_db, weight, count, rng)
+    used, templates = np.unique(_rows(centres_db), return_inverse=True)
+    chances = _smooth(counts)[used]
+    stray = _BLIND_POINT_SHARE * (kind != HEALTHY)
     return {
-        "weights": weights,
-        "templates": _rows(centres_db).astype(np.uint8),
-        "departures": _smooth(counts).astype(np.float32),
-        "stages": _stage(centres_db),
-        "heights": (1 - _GENERAL_LOSS_SHARE) * heights + _GENERAL_LOSS_SHARE * general / general.sum(),
+        "weights": weights / weights.sum(),
+        "kinds": np.full(len(weights), kind, np.uint8),
+        "templates": templates.reshape(centres_db.shape).astype(np.uint8),
+        "departures": ((1 - stray) * chances + stray / len(DEPTHS_DB)).astype(np.float32),
+        "heights": _height_chances(centres_db, depth_db, height_db, weight).astype(np.float32),
     }
 
 
-def _stage(depth_db: np.ndarray) -> np.ndarray:
-    return np.digitize(depth_db.mean(axis=1), _STAGE_LIMITS_DB)
-
-
-def _normal(values: np.ndarray, mean: np.ndarray | float, sd: np.ndarray | float) -> np.ndarray:
-    density = np.exp(-0.5 * ((values - mean) / sd) ** 2)
-    return density / density.sum(axis=-1, keepdims=True)
-
-
-def _general_heights_db(fields_db: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """How far each field's better half lies above that of other fields with as much local loss."""
+def _general_heights_db(fields_db: np.ndarray) -> np.ndarray:
+    """The mean of each field's better half, or near its best where most of it is lost."""
     better_db = np.sort(fields_db)[:, fields_db.shape[1] // 2 :].mean(axis=1)
-    local = np.log1p(better_db - fields_db.mean(axis=1))
-    alike = weight * np.exp(-0.5 * ((local[:, None] - local) / 0.2) ** 2)
-    typical_db = alike @ np.maximum(better_db, -10) / alike.sum(axis=1)
-    # An even field keeps most of its loss in its template, so that general loss stays a kind of its own.
-    largest_db = np.minimum(2 + 2 * np.expm1(local), _LARGEST_HEIGHT_DB)
-    return np.clip(better_db - typical_db, -largest_db, largest_db)
+    return np.maximum(better_db, general_height_db(fields_db) - 2).clip(*_HEIGHT_RANGE_DB)
+
+
+def _height_chances(
+    centres_db: np.ndarray, depth_db: np.ndarray, height_db: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    """For each template, the heights of the fields with about as much local loss."""
+    own, others = (np.log1p(np.maximum(-each.mean(axis=1), 0)) for each in (centres_db, depth_db))
+    alike = weight * bell(others, own[:, None], 0.2)
+    alike /= alike.sum(axis=1, keepdims=True)
+    usual = alike @ bell(HEIGHTS_DB, height_db[:, None], _HEIGHT_BLUR_DB)
+    odd = bell(HEIGHTS_DB, (alike @ height_db)[:, None], _ODD_HEIGHT_SD_DB)
+    return (1 - _ODD_HEIGHT_SHARE) * usual + _ODD_HEIGHT_SHARE * odd
 
 
 def _nearest(depth_db: np.ndarray, centres_db: np.ndarray) -> np.ndarray:
@@ -117,31 +161,32 @@ def _nearest(depth_db: np.ndarray, centres_db: np.ndarray) -> np.ndarray:
 
 
 def _cluster(
-    depth_db: np.ndarray, weight: np.ndarray, rng: np.random.Generator
+    depth_db: np.ndarray, weight: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weights and centres. Fields with more local loss start more centres, since they differ more."""
     start = weight * (depth_db.std(axis=1) + 0.1) ** 1.5
-    count = min(TEMPLATES, -(-len(depth_db) // 4))
+    count = min(count, -(-len(depth_db) // 4))
     centres_db = depth_db[rng.choice(len(depth_db), count, replace=False, p=start / start.sum())]
     for _ in range(_ROUNDS):
         share = (_nearest(depth_db, centres_db) == np.arange(len(centres_db))[:, None]) * weight
         share = share[share.any(axis=1)]
         centres_db = share @ depth_db / share.sum(axis=1, keepdims=True)
-    return share.sum(axis=1) / weight.sum(), centres_db
+    return share.sum(axis=1), centres_db
 
 
 def _rows(centres_db: np.ndarray) -> np.ndarray:
-    damaged = centres_db.min(axis=1, keepdims=True) < _DAMAGED_DB
-    return np.abs(centres_db[..., None] - _STEPS_DB).argmin(axis=-1) + len(_STEPS_DB) * damaged
+    return np.abs(centres_db[..., None] - _STEPS_DB).argmin(axis=-1)
 
 
 def _smooth(counts: np.ndarray) -> np.ndarray:
-    """Chances. Deep values are few, so are blurred more; an empty row stays near its step."""
-    steps_db = np.tile(_STEPS_DB, 2)[:, None]
-    blur = _normal(DEPTHS_DB, DEPTHS_DB[:, None], 0.4 + 0.07 * np.abs(DEPTHS_DB[:, None]))
-    chances = counts @ blur + 20 * _normal(DEPTHS_DB, steps_db, 1.5 + 0.15 * np.abs(steps_db))
-    chances /= chances.sum(axis=1, keepdims=True)
-    return (1 - _BLIND_POINT_SHARE) * chances + _BLIND_POINT_SHARE / len(DEPTHS_DB)
+    """Chances, pooled over locations that vary alike in health.
+
+    Deep values are few, so are blurred more; an empty row stays near its step.
+    """
+    steps_db = _STEPS_DB[:, None, None]
+    blur = bell(DEPTHS_DB, DEPTHS_DB[:, None], 0.4 + 0.07 * np.abs(DEPTHS_DB[:, None]))
+    chances = (_ALIKE + 0.02) @ counts @ blur + 10 * bell(DEPTHS_DB, steps_db, 1.5 + 0.15 * np.abs(steps_db))
+    return chances / chances.sum(axis=-1, keepdims=True)
 
 
 def _limits_db(tests_db: np.ndarray) -> np.ndarray:

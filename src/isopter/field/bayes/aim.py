@@ -15,21 +15,26 @@ DIMMEST_CONTRAST = 0.02
 _STEP_DB = 1.5
 _SLACK_DEG = 1.0  # a dot this near a location tests it
 _MISS_COST = 0.8  # the extra time of a miss, as a share of an answer's
-_UNTESTED_VALUE, _CENTRAL_VALUE, _TRIES = 1.0, 1.5, 6  # beside the variance that an answer removes, in dB²
+_UNTESTED_VALUE, _CENTRAL_VALUE, _TRIES = 1.0, 1.5, 6  # beside the SD that an answer removes, in dB
+_VERDICT_VALUE, _SETTLED_ODDS = 2.0, 100  # of the most telling dot, while the eye may well be healthy
 _CLEARING = 0.85  # a dot that a healthy location answers this often is bright enough to test it
-_THRESHOLD_EVERY, _THRESHOLD_CHANCE = 6, 0.45
+_THRESHOLD_EVERY, _THRESHOLD_UNTIL, _THRESHOLD_CHANCE = 7, 60, 0.45
 _URGENT_AFTER = 25  # questions; in a damaged field, depth would otherwise take all the time
 _CLEARED_DB = 16  # a location that looks healthy is asked until a loss this deep is unlikely
 _MARGIN = 2.3  # so that a location is still tested once the whole recording has been calibrated
 _FORESIGHT = 0.8  # the weight of what can be asked from where the dot lands
 _JITTER = 0.1  # of the scores' logarithms, which keeps the jumps unpredictable
 _RECENT = 2  # a location waits for this many others, since a lapse outlasts a jump
+_PLAIN_CHANCE = 0.93  # of an answer, to a jump that only moves the eye
 _STUCK = 0.4  # of the value that is within reach from the best place
 _PLAIN_DB = 10.0  # a dot this far above threshold is plain to see, and scatters little light
 _FIRST_PROBE, _MOST_PROBES, _MOST_HIDDEN = 5, 22, 4  # of the blind spot
 _FOUND_ODDS, _SURE = 30.0, 0.96
 
 _LOCATIONS = grid.locations_deg() @ [1, 1j]
+# Some people's blind spot reaches the locations beside it, so those are tested a little further from it.
+_AWAY = np.exp(1j * np.angle(_LOCATIONS - complex(*grid.BLIND_SPOT_DEG)))
+_AIMED = _LOCATIONS + 0.8 * _AWAY * (grid.blind_spot_distance(grid.locations_deg(), "right") < 2.3)
 _CENTRAL = np.maximum(np.abs(_LOCATIONS.real), np.abs(_LOCATIONS.imag)) < 10
 
 
@@ -73,7 +78,7 @@ class Aim:
 
     def _jumps(self) -> np.ndarray:
         """From the place of viewing to each location, on the screen."""
-        return self._posterior.mirrored(_LOCATIONS - self._posterior.locus)
+        return self._posterior.mirrored(_AIMED - self._posterior.locus)
 
     def untested(self, level: int = 0) -> np.ndarray:
         """The locations within reach that are neither settled nor given up. See ``tested_by``."""
@@ -108,7 +113,7 @@ class Aim:
             self._contrasts, grid.locations_deg()[central, None], posterior.age
         )
         plain = (needed_db < posterior.quantile_db(0.25)[central, None] - _PLAIN_DB - 3).all(axis=0)
-        return float(self._contrasts[max(plain.sum() - 1, 0)])
+        return self._dimmest(plain)
 
     def next_move(self, eye: complex, dot: complex, *, may_lead: bool) -> Move:
         """For an eye that views ``eye``, while the dot is at ``dot``."""
@@ -117,16 +122,7 @@ class Aim:
         if due and (probe := self._probe(eye)):
             return probe
         questions, jumps = Questions.about(self._posterior, self._contrasts), self._jumps()
-        chance, value = questions.weigh(self._posterior.fields.marginals)
-        owed = self._owed()
-        rate = (
-            np.sqrt(value)
-            + owed[:, None] * np.minimum(questions.healthy / _CLEARING, 1) ** 2 * self._telling(questions)
-        ) / (1 + _MISS_COST * (1 - chance))
-        # Some dots are at threshold. Misses of brighter ones tell a local loss only once that is known.
-        at_threshold = (np.abs(chance - _THRESHOLD_CHANCE) < 0.15) & self._looks_healthy()[:, None]
-        if len(self._asked) % _THRESHOLD_EVERY == 2:
-            rate = np.where(at_threshold, rate + rate.max(), rate)
+        rate, chance = self._rates(questions)
         level = rate.argmax(axis=1)
         rate, chance = (each[np.arange(len(level)), level] for each in (rate, chance))
         # A location that few places reach is taken when the chance comes.
@@ -148,9 +144,36 @@ class Aim:
         stands = prospects(self._stands)
         if not allowed.any() or (may_lead and score[best] < _STUCK * stands.max()):
             good = self._stands[stands >= 0.9 * stands.max()]
-            return Move(complex(good[np.abs(good - eye).argmin()]), float(self._contrasts[0]), leads=True)
+            return self._bring_to(complex(good[np.abs(good - eye).argmin()]), eye, dot, questions)
         self._asked.append(best)
         return Move(complex(places[best]), float(self._contrasts[level[best]]))
+
+    def _rates(self, questions: Questions) -> tuple[np.ndarray, np.ndarray]:
+        """(52, contrasts) each: what a dot is worth for its time, and the chance that it is answered."""
+        fields, asked = self._posterior.fields, len(self._asked)
+        (chance, variance), parting = questions.weigh(fields.marginals), questions.parting(fields)
+        for_verdict = _VERDICT_VALUE * min(_SETTLED_ODDS / fields.defect_odds, 1) * parting / parting.max()
+        clearing = np.minimum(questions.healthy / _CLEARING, 1) ** 2 * self._telling(questions)
+        rate = np.sqrt(variance) + for_verdict + self._owed()[:, None] * clearing
+        rate /= 1 + _MISS_COST * (1 - chance)
+        # Some dots are at threshold. Misses of brighter ones tell a local loss only once that is known.
+        if asked % _THRESHOLD_EVERY == 2 and asked < _THRESHOLD_UNTIL:
+            rate += rate.max() * (
+                (np.abs(chance - _THRESHOLD_CHANCE) < 0.15) & self._looks_healthy()[:, None]
+            )
+        return rate, chance
+
+    def _bring_to(self, stand: complex, eye: complex, dot: complex, questions: Questions) -> Move:
+        """A jump if the eye will see the dot there, and else a glide."""
+        apart = np.abs(self._jumps() - (stand - eye))
+        around = self._looks_healthy()[apart < grid.SPACING_DEG]
+        if len(around) and around.all() and abs(stand - dot) > NEAR_DEG:
+            return Move(stand, self._dimmest(questions.healthy[apart.argmin()] > _PLAIN_CHANCE))
+        return Move(stand, float(self._contrasts[0]), leads=True)
+
+    def _dimmest(self, enough: np.ndarray) -> float:
+        """Of the contrasts that are bright enough; with none, the brightest."""
+        return float(self._contrasts[max(enough.sum() - 1, 0)])
 
     def _telling(self, questions: Questions) -> np.ndarray:
         """(52, contrasts): the chance that a loss would be missed, where none is expected; else 1."""
@@ -181,4 +204,4 @@ class Aim:
         )
         plain = needed_db < posterior.quantile_db(0.5)[around].mean() - _PLAIN_DB
         self._probes, self._since_probe = self._probes + 1, 0
-        return Move(complex(places[best]), float(self._contrasts[max(plain.sum() - 1, 0)]))
+        return Move(complex(places[best]), self._dimmest(plain))

@@ -18,6 +18,7 @@ _SIDES = {
 }  # by whether the eye is known
 
 CELLS = (grid.mesh_deg(np.arange(-27.5, 28, 1.25), np.arange(-14, 12, 1.25)) @ [1, 1j]).ravel()
+_LOCATIONS, _TESTS_DEG, _BLIND_SHARE = grid.locations_deg() @ [1, 1j], 2.0, 0.02
 _LOCI = (grid.mesh_deg(np.arange(-12, 13, 1.5), np.arange(-12, 13, 1.5)) @ [1, 1j]).ravel()
 _LOCI = np.r_[0, _LOCI[(np.abs(_LOCI) > 2.5) & (np.abs(_LOCI) < 12.5) & (np.abs(_LOCI.real) < 10)]]
 _LOCI_SHARES = 1 / np.abs(_LOCI[1:]) / (1 / np.abs(_LOCI[1:])).sum()  # every distance is as likely
@@ -85,6 +86,7 @@ class Overlaps:
     event: np.ndarray  # these three list the pairs of event and cell that overlap
     cell: np.ndarray
     hidden: np.ndarray
+    location: np.ndarray  # the one that the pair's event tests; for none, one more than the last
     in_scotoma: np.ndarray  # (events, loci but the fovea)
 
     @classmethod
@@ -93,13 +95,16 @@ class Overlaps:
         inside = stays * _inside(points)
         event, cell = np.nonzero(inside > 0.01)
         depth = 1 - np.abs(points[:, None] + _LOCI[1:]) / np.abs(_LOCI[1:])
-        return cls(event, cell, inside[event, cell], (1 - _SCOTOMA_LEAK) * stays * np.clip(2.5 * depth, 0, 1))
+        in_scotoma = (1 - _SCOTOMA_LEAK) * stays * np.clip(2.5 * depth, 0, 1)
+        apart_deg = np.column_stack([np.abs(points[:, None] - _LOCATIONS), np.full(len(points), _TESTS_DEG)])
+        return cls(event, cell, inside[event, cell], apart_deg.argmin(axis=1)[event], in_scotoma)
 
     def then(self, later: "Overlaps") -> "Overlaps":
         return Overlaps(
             np.r_[self.event, later.event + len(self.in_scotoma)],
             np.r_[self.cell, later.cell],
             np.r_[self.hidden, later.hidden],
+            np.r_[self.location, later.location],
             np.concatenate([self.in_scotoma, later.in_scotoma]),
         )
 
@@ -152,8 +157,10 @@ def weigh_anatomy(
     """
     ratio = unseen_over_field[overlaps.event]
     factor = 1 + overlaps.hidden * (ratio - 1)
-    log_cells = np.bincount(overlaps.cell, np.log(factor), len(CELLS))
-    cells = np.exp(np.clip(log_cells, -60, 60))
+    places = overlaps.location * len(CELLS) + overlaps.cell
+    logs = np.bincount(places, np.log(factor), (len(_LOCATIONS) + 1) * len(CELLS)).reshape(-1, len(CELLS))
+    # However often one location is missed, it may be blind by itself.
+    cells = np.exp(np.clip(np.minimum(logs[:-1], -np.log(_BLIND_SHARE)).sum(axis=0) + logs[-1], -60, 60))
 
     logs = np.log1p(overlaps.in_scotoma * (unseen_over_healthy[:, None] - 1))
     # Any other scotoma may have any shape, so dots seen inside count less against it.

@@ -26,19 +26,19 @@ class Lengths(NamedTuple):
     most_s: float  # while something is still in doubt
 
 
-LENGTHS = {"standard": Lengths(81, 120), "thorough": Lengths(180, 240)}
+LENGTHS = {"standard": Lengths(83, 150), "thorough": Lengths(180, 240)}
 _OPENING_S, _CENTRE_EVERY_S, _TRUSTED_FIXATIONS = 1.0, 15.0, 4
 _OFFSETS_DEG = (5.0, 13.0)  # believed at once, and after a wait, as of one who looks past the dot
 _GLANCE_S = 0.05  # between looks at the gaze
 _SOONEST_S = 0.25  # no answer is complete before this
 _WAIT_S, _WAIT_LATENCIES = (0.7, 1.3), 1.75  # for an answer, in median latencies at threshold
-_DWELL_S, _RETURN_S = (0.03, 0.13), (0.22, 0.32)  # drawn from these, so that a jump has no beat
+_DWELL_S, _RETURN_S = (0.0, 0.06), (0.18, 0.26)  # drawn from these, so that a jump has no beat
 _ARRIVED_DEG, _CORRECTING_S = 1.6, 0.4  # an answer that falls shorter is given time for its corrections
 _SETTLING_S = 0.6  # for an eye that will not come to rest on the dot
 _LEAD_DEG_S, _LONGEST_LEAD_S, _LEAD_EVERY_S = 9.0, 1.5, 4.0
-_CONTEXT_S = 0.1  # of gaze before a jump, for finding the saccades after it
+_CLEAR_ODDS = (0.035, 15.0)  # of a local defect; between these, more jumps may change the verdict
+_CONTEXT_S = 1.5  # of gaze before a jump; it shows the noise that the saccades after it must exceed
 _TYPICAL_UNTIL = 12  # events; before that, misses would be put down to the person and not the field
-_DRAWS = 200
 
 
 class _Piece(NamedTuple):
@@ -120,11 +120,9 @@ class Conductor:
                 self.gaze.note_fixation(self._dot, reading_deg)
                 eye = complex(*self.gaze.aligned(reading_deg))
             self._learn()
-            if self._may_stop():
-                yield self._stay(_GLANCE_S)  # the verdict's draws get a frame of their own
-                if self._is_settled():
-                    self.finished = True
-                    yield self._stay(_GLANCE_S)
+            if self._may_stop() and self._is_settled():
+                self.finished = True
+                yield self._stay(_GLANCE_S)
             move = self.aim.next_move(eye, self._dot, may_lead=self.now_s - led_s > _LEAD_EVERY_S)
             if move.leads:
                 yield from self._lead(eye, move)
@@ -209,7 +207,7 @@ class Conductor:
             events = replace(events, start_s=events.start_s + time_s[0])
             offset = complex(*(self.gaze.offset_deg / self.gaze.gain))
             self.posterior.viewing = replace(self.posterior.viewing, offset=offset)
-            self.posterior.add(events[events.start_s > self._read_s - _CONTEXT_S / 2])
+            self.posterior.add(events[events.start_s > self._read_s - _GLANCE_S])
             self.posterior.update(fit_person=len(self.posterior.events) > _TYPICAL_UNTIL)
         self._read_s = self.now_s
 
@@ -222,5 +220,4 @@ class Conductor:
             return True
         if self.aim.untested().any():
             return False
-        chance = verdict.chance_abnormal(self.posterior, self.posterior.draw(_DRAWS).deviation_db)
-        return not verdict.CLEAR_CHANCES[0] < chance < verdict.CLEAR_CHANCES[1]
+        return not _CLEAR_ODDS[0] < self.posterior.fields.defect_odds < _CLEAR_ODDS[1]

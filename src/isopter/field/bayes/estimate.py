@@ -31,12 +31,10 @@ def estimate(posterior: Posterior, norms: Norms) -> Estimate:
     loss = (deviation_db < LOST_DB).mean(axis=0)
     locations = _locations(posterior, deviation_db, loss) if in_db else _chances_only(posterior, loss)
     figures = _figures(posterior, deviation_db) if in_db and tested.any() else {}
-    chance = judged.chance_abnormal(posterior, deviation_db)
+    chance = judged.chance_abnormal(posterior)
     limit = max(judged.ABNORMAL_CHANCE, norms.bayes_chance_limit or 0)
     # Whatever the map shows as lost, the verdict does not pass.
-    median_db = np.median(deviation_db, axis=0)
-    lowest_db = np.minimum(median_db, indices.pattern_deviation_db(median_db))[tested].min(initial=0)
-    shown = round(lowest_db) <= LOST_DB or any(
+    shown = any(map(_shows_loss, locations)) or any(
         half and half.outcome == "outside normal limits"
         for half in map(figures.get, ("hemifields", "midline"))
     )
@@ -73,6 +71,11 @@ def estimate(posterior: Posterior, norms: Norms) -> Estimate:
             "person": {name: round(float(value), 3) for name, value in posterior.person._asdict().items()},
         },
     )
+
+
+def _shows_loss(location: Location) -> bool:
+    lowest_db = min(location.deviation_db or 0, location.pattern_deviation_db or 0)
+    return location.tested and (round(lowest_db) <= LOST_DB or (location.loss or 0) > 0.5)
 
 
 def _quantiles(draws: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from isopter.data.recording import Eye
 from isopter.field import grid
 from isopter.field.bayes.blind_spot import Anatomy, Overlaps, Viewing, weigh_anatomy
-from isopter.field.bayes.events import Events, find_events
+from isopter.field.bayes.events import JUMP, Events, find_events
 from isopter.field.bayes.fields import LEVELS_DB, Draws, Fields
 from isopter.field.bayes.likelihood import Likelihood, chance_of_seeing
 from isopter.field.bayes.person import Levels, first_guess, lapse_chances, step_person
@@ -35,6 +35,7 @@ _CLEARANCE_DEG, _PASSED_OVER = 2.0, np.log(0.05 + 1 / (1 + np.exp((LEVELS_DB - L
 # Every second level is enough for fitting the person.
 _EVERY_SECOND = np.maximum(1 - np.abs(LEVELS_DB[:, None] - LEVELS_DB[::2]) / 2, 0)
 _SEEN_ODDS, _MISSED_ODDS = 5.0, 2.5
+_GUESS = 0.02  # the chance that an unseen dot is answered
 _TINY = 1e-30
 
 
@@ -127,6 +128,23 @@ class Posterior:
         """Of each location's level."""
         return LEVELS_DB[(self.fields.marginals.cumsum(axis=1) < share).sum(axis=1)]
 
+    def chance_of_answer(self, needed_db: np.ndarray, normal_db: np.ndarray) -> np.ndarray:
+        """(..., levels), for (..., 1) dots: the level that each needs, and its place's normal value."""
+        seen = chance_of_seeing(
+            self.person, LEVELS_DB - needed_db, LEVELS_DB - self.fields.error_db + normal_db
+        )
+        return _GUESS + (1 - _GUESS) * (1 - self.lapse_rate) * seen
+
+    def if_healthy(self) -> Fields:
+        """The fields, had the same jumps been answered as often as a healthy eye answers them."""
+        sites = self._sites
+        answers = self.chance_of_answer(sites.needed_db, sites.normal_db)[:, None]
+        usual = answers[..., [self.healthy_level]]
+        shares = sites.shares * (self.events.kind == JUMP)[:, None]
+        chance = usual + shares[..., None] * (answers - usual)
+        logs = usual * np.log(chance) + (1 - usual) * np.log1p(-chance)
+        return Fields.given(self._by_location(logs), self.prior, self.scale.sd_db)
+
     def draw(self, count: int) -> Draws:
         """Fields, floored at a sensitivity of 0 dB. The same posterior always gives the same."""
         draws = self.fields.draw(np.random.default_rng(0), count)
@@ -176,11 +194,15 @@ class Posterior:
         share = (looking / whole).astype(np.float32)[:, None]
         rest = np.maximum(1 - share * np.vecdot(around, table[:, None]), 1e-4)
         self._messages = rest[..., None] + (share * sites.shares)[..., None] * table[:, None]
-        at = sites.neighbours.ravel() == np.arange(len(_OUTER))[:, None]
-        self.log_likelihood = at.astype(np.float32) @ np.log(self._messages).reshape(-1, len(LEVELS_DB))
+        self.log_likelihood = self._by_location(np.log(self._messages))
         # One who looks past the dot does not see it with what lies between.
         self.log_likelihood[abs(self.locus) - _CLEARANCE_DEG > _RADII_DEG] += _PASSED_OVER
         self.fields = Fields.given(self.log_likelihood, self.prior, self.scale.sd_db)
+
+    def _by_location(self, logs: np.ndarray) -> np.ndarray:
+        """(52, levels) sums of (events, neighbours, levels)."""
+        at = self._sites.neighbours.ravel() == np.arange(len(_OUTER))[:, None]
+        return at.astype(np.float32) @ logs.reshape(-1, len(LEVELS_DB))
 
     def _restart(self) -> None:
         """Forget what the events have said of the field, as their places on it have changed."""

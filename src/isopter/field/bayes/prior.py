@@ -1,11 +1,11 @@
 """What visual fields look like before any test: templates from real fields, and classic defects.
 
 A field is a template, plus a general height that moves all its locations, plus a departure at each location.
-Departures have heavy tails, so one blind location in a healthy field is rare but possible.
+Each template is of a healthy, a suspect or a damaged field.
 Everything is tabulated in steps of 1 dB, for a right eye.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -15,18 +15,20 @@ from isopter.errors import InputError
 from isopter.field import grid
 from isopter.field.sensitivity import normal_db
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SHIPPED = Path(__file__).parents[2] / "models" / "prior.npz"
 P_LEVELS = (0.05, 0.02, 0.01, 0.005)
 
 DEPTHS_DB = np.arange(-36.0, 9)  # a location's total deviation, less the general height
 HEIGHTS_DB = np.arange(-16.0, 11)
+HEALTHY, EVEN, LOCAL = range(3)
 
 # The classic defects are rare in an eye clinic's fields, so their shares are assumed.
 _SHAPE_DEPTHS_DB = np.array([0.0, -8.0, -12.0, -16.0, -22.0, -30.0])
 _DEPTH_SHARES = np.array([0.15, 0.22, 0.28, 0.1, 0.25])
-_SHAPES_SHARE = 0.06
+_SHAPES_SHARE, _BLIND_POINT_SHARE = 0.06, 0.015
 _SPARED_SD_DB, _SD_PER_DB, _STRAY_SHARE = 1.3, 0.06, 0.004
+_BLIND_POINT_DB, _SPARED_HEIGHT_DB = (-28.0, 7.0), (-0.5, 1.8)  # means and SDs
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,20 +36,30 @@ class Prior:
     """Each template names, for each location, a row of ``departures``: the chances of its depths."""
 
     weights: np.ndarray  # (templates,)
+    kinds: np.ndarray  # (templates,): HEALTHY, EVEN or LOCAL
     templates: np.ndarray  # (templates, 52) int
-    departures: np.ndarray  # (rows, len(DEPTHS_DB))
-    stages: np.ndarray  # (templates,) int: the more local loss, the more the general height varies
-    heights: np.ndarray  # (stages, len(HEIGHTS_DB)) chances
+    departures: np.ndarray  # (52, rows, len(DEPTHS_DB))
+    heights: np.ndarray  # (templates, len(HEIGHTS_DB)) chances
     total_limits_db: np.ndarray  # (4, 52): healthy eyes lie below these with the chances in P_LEVELS
     pattern_limits_db: np.ndarray
+
+    def depth_chances(self, chosen: np.ndarray) -> np.ndarray:
+        """(len(chosen), 52, len(DEPTHS_DB)), for these templates."""
+        return self.departures[np.arange(len(self.departures)), self.templates[chosen]]
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """(count, 52) total deviations like those of a clinic's patients and healthy people."""
         chosen = rng.choice(len(self.weights), count, p=self.weights)
-        rows = self.templates[chosen]
-        deviation_db = DEPTHS_DB[pick(self.departures[rows], rng)] + rng.uniform(-0.5, 0.5, rows.shape)
-        deviation_db += HEIGHTS_DB[pick(self.heights[self.stages[chosen]], rng), None]
+        deviation_db = DEPTHS_DB[pick(self.depth_chances(chosen), rng)]
+        deviation_db += rng.uniform(-0.5, 0.5, deviation_db.shape)
+        deviation_db += HEIGHTS_DB[pick(self.heights[chosen], rng), None]
         return np.maximum(deviation_db, -normal_db(grid.locations_deg()))
+
+
+def bell(values: np.ndarray, mean: np.ndarray | float, sd: np.ndarray | float) -> np.ndarray:
+    """Normal chances that sum to 1 along the last axis. None is so small as to underflow later."""
+    density = np.exp(-0.5 * np.minimum(((values - mean) / sd) ** 2, 60))
+    return density / density.sum(axis=-1, keepdims=True)
 
 
 def pick(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -64,7 +76,7 @@ def _shapes() -> np.ndarray:
     quadrants = [side & half for side in halves[:2] for half in halves[2:]]
     rings = [radius < edge for edge in (6, 11, 14)] + [radius > edge for edge in (6, 11, 14, 20)]
     lid, blind_spot = [y > 12, y > 18], grid.blind_spot_distance(grid.locations_deg(), "right") < 3
-    return np.array([*halves, *halves, *quadrants, *rings, *lid, blind_spot, radius > 0])
+    return np.array([*halves, *halves, *quadrants, *rings, *lid, blind_spot])
 
 
 @cache
@@ -76,30 +88,28 @@ def load_prior(path: Path = SHIPPED) -> Prior:
                 f"{path}: a prior of format {stored['format_version']}, not {FORMAT_VERSION}; "
                 "build it again with isopter train prior"
             )
-        weights, templates, departures, stages, heights, total, pattern = (
-            stored[name]
-            for name in (
-                "weights",
-                "templates",
-                "departures",
-                "stages",
-                "heights",
-                "total_limits_db",
-                "pattern_limits_db",
-            )
-        )
-    depths = _SHAPE_DEPTHS_DB[:, None]
-    sharp = np.exp(-0.5 * ((DEPTHS_DB - depths) / (_SPARED_SD_DB - _SD_PER_DB * depths)) ** 2)
-    sharp = (1 - _STRAY_SHARE) * sharp / sharp.sum(axis=1, keepdims=True) + _STRAY_SHARE / len(DEPTHS_DB)
-    inside = _shapes()
-    shaped = len(departures) + np.concatenate([row * inside for row in range(1, len(depths))])
-    shares = np.repeat(_DEPTH_SHARES, len(inside)) / len(inside)
-    return Prior(
-        np.concatenate([(1 - _SHAPES_SHARE) * weights, _SHAPES_SHARE * shares]),
-        np.concatenate([templates.astype(np.intp), shaped]),
-        np.concatenate([departures, sharp]).astype(np.float32),
-        np.concatenate([stages, np.zeros(len(shaped), int)]),
-        heights,
-        total,
-        pattern,
+        arrays = {name: stored[name] for name in Prior.__annotations__}
+    depths_db = _SHAPE_DEPTHS_DB[:, None]
+    rows = np.vstack(
+        [
+            bell(DEPTHS_DB, depths_db, _SPARED_SD_DB - _SD_PER_DB * depths_db),
+            bell(DEPTHS_DB, *_BLIND_POINT_DB),
+        ]
+    )
+    rows = (1 - _STRAY_SHARE) * rows + _STRAY_SHARE / len(DEPTHS_DB)
+    inside, points = _shapes(), np.eye(arrays["templates"].shape[1], dtype=int)
+    shaped = np.vstack([*(row * inside for row in range(1, len(depths_db))), len(depths_db) * points])
+    shares = np.r_[
+        _SHAPES_SHARE * np.repeat(_DEPTH_SHARES, len(inside)) / len(inside),
+        np.full(len(points), _BLIND_POINT_SHARE / len(points)),
+    ]
+    heights = np.tile(bell(HEIGHTS_DB, *_SPARED_HEIGHT_DB), (len(shaped), 1))
+    departures = np.concatenate([arrays["departures"], np.repeat(rows[:, None], len(points), axis=1)])
+    return replace(
+        Prior(**arrays),
+        weights=np.r_[(1 - shares.sum()) * arrays["weights"], shares],
+        kinds=np.r_[arrays["kinds"], np.full(len(shaped), LOCAL)],
+        templates=np.vstack([arrays["templates"], len(arrays["departures"]) + shaped]),
+        departures=np.ascontiguousarray(departures.swapaxes(0, 1), np.float32),
+        heights=np.vstack([arrays["heights"], heights]),
     )

@@ -9,18 +9,17 @@ from isopter.field.bayes.fields import LEVELS_DB, Draws
 from isopter.field.bayes.posterior import LOST_DB, Posterior
 from isopter.field.indices import pattern_deviation_db
 
-# Of a local defect. Fields near its definition are many, so these limits lie well under a half.
-BORDERLINE_CHANCE, ABNORMAL_CHANCE = 0.17, 0.25
-CLEAR_CHANCES = (0.06, 0.6)  # between these, more jumps may change the verdict
+# Of a local defect. The slightest look much like health, so these limits lie well under a half.
+BORDERLINE_CHANCE, ABNORMAL_CHANCE = 0.16, 0.22
+_FULL_TEST_ODDS = 0.025  # of a local defect, that a full test leaves in a healthy eye
 
-# An abnormal field has a cluster, one deep location, or a low mean. A healthy one is clear of all three.
-CLUSTER_DB, _CLUSTER_SIZE, _DEEP_DB, _LOW_MEAN_DB, _HEALTHY_MEAN_DB = -5.0, 3, -14.0, -6.0, -2.5
-_LOW_MEAN_CHANCE = 0.35
+# A local defect is a cluster, or one deep location.
+CLUSTER_DB, _CLUSTER_SIZE, _DEEP_DB, _HEALTHY_MEAN_DB = -5.0, 3, -14.0, -2.5
 _WRONG_EYE_CHANCE, _FOUND_ODDS = 0.88, 10.0
 _RULED_OUT_ODDS, _MOST = 6.0, 0.75
 _FADING_DB = 3.0  # a loss this much shallower than can be ruled out still leaves signs
 # A general loss is flagged, borderline and abnormal at these depths, beyond a share of the scale's SD.
-GENERAL_LOSS_DB, _SCALE_SHARE = (1.5, 3.2, 4.3), 0.85
+GENERAL_LOSS_DB, _SCALE_SHARE = (1.5, 3.6, 4.6), 0.85
 _HEALTHY_HALF_DB = 1.3  # the mean of a healthy field's better half
 _WEIGHTS = np.where(
     grid.locations_deg()[:, 1] > 18, 0.8, 1
@@ -51,9 +50,19 @@ def local_loss(posterior: Posterior, deviation_db: np.ndarray) -> np.ndarray:
     return _has_defect(np.where(tested, pattern_deviation_db(deviation_db), 0), lost_db)
 
 
-def chance_abnormal(posterior: Posterior, deviation_db: np.ndarray) -> float:
-    """The share of the draws with a local defect."""
-    return float((local_loss(posterior, deviation_db).sum() + 0.5) / (len(deviation_db) + 1))
+def chance_abnormal(posterior: Posterior) -> float:
+    """Of a local defect, against health.
+
+    Dots that are few or bright leave doubt about a healthy eye too, and that doubt is no sign of a defect. So
+    the odds are divided by how much more of it these dots leave than a full test does.
+    """
+    weakness = max(posterior.if_healthy().defect_odds / _FULL_TEST_ODDS, 1)
+    return 1 / (1 + weakness / posterior.fields.defect_odds)
+
+
+def clear_defect(posterior: Posterior) -> bool:
+    """Whether that chance is so far past its limit that no method may call the eye normal."""
+    return chance_abnormal(posterior) > 2 * ABNORMAL_CHANCE
 
 
 def general_loss_db(draws: Draws) -> float:
@@ -69,11 +78,11 @@ def general_excess_db(posterior: Posterior, draws: Draws) -> float:
 
 def verdict(posterior: Posterior, draws: Draws, chance: float, limit: float, *, shown: bool) -> Verdict:
     """From the chance of a local defect and its limit, the general loss, and whether the map shows any."""
-    excess_db, mean_db = general_excess_db(posterior, draws), draws.deviation_db.mean(axis=1)
-    if chance > limit or excess_db > GENERAL_LOSS_DB[2] or np.mean(mean_db < _LOW_MEAN_DB) > _LOW_MEAN_CHANCE:
+    excess_db = general_excess_db(posterior, draws)
+    if chance > limit or excess_db > GENERAL_LOSS_DB[2]:
         return "abnormal"
     doubtful = chance > limit * BORDERLINE_CHANCE / ABNORMAL_CHANCE or excess_db > GENERAL_LOSS_DB[1]
-    return "borderline" if doubtful or shown or np.quantile(mean_db, _MOST) < _HEALTHY_MEAN_DB else "normal"
+    return "borderline" if doubtful or shown else "normal"
 
 
 def detectable_loss_db(posterior: Posterior) -> float:
