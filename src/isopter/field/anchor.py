@@ -12,8 +12,9 @@ from isopter.field.bayes.events import Events
 from isopter.field.bayes.fields import LEVELS_DB
 from isopter.field.bayes.posterior import Posterior, infer
 from isopter.field.indices import NORMAL_SD_DB
-from isopter.field.sensitivity import DOT_ADVANTAGE_DB, PERSON_SD_DB, PIVOT_DEG, Scale
+from isopter.field.sensitivity import DOT_ADVANTAGE_DB, PIVOT_DEG, Scale
 
+PERSON_SD_DB = 1.2  # of the dot's advantage between people on one bench; assumed
 _CONTROL_SD_DB, _HUMPHREY_SD_DB = 1.3, 0.7  # of mean deviation: about 0 in health, and about a Humphrey's
 _RETEST_SD_PER_DB, _WORST_SD_DB = 0.25, 6.0  # a Humphrey's error at a location grows with its loss
 _ODD_SHARE, _ODD_SD_DB = 0.05, 6.0  # of eyes, that are not what they were taken for

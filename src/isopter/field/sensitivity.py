@@ -9,7 +9,6 @@ from isopter.checks import number
 DEFAULT_AGE_YEARS = 55.0
 GOLDMANN_DB = 25.0  # a size III spot of Weber contrast 1 on a Humphrey's background
 DOT_ADVANTAGE_DB = 6.0  # how much easier the larger, moving dot is: assumed, until a clinic measures it
-PERSON_SD_DB = 1.2  # of that advantage between people on one bench; assumed
 NORMS_AGES_YEARS = (40.0, 85.0)  # of the healthy people behind the hill of vision and the limits
 PIVOT_DEG = 15.0  # the eccentricity at which the dot's advantage is stated
 
@@ -25,7 +24,7 @@ class Scale:
     """How much easier the dot is than a Humphrey's spot, and how well that is known for one person."""
 
     advantage_db: float = DOT_ADVANTAGE_DB
-    sd_db: float = 3.5  # a little over 3 dB between benches, and 1.2 dB between people
+    sd_db: float = 3.8  # so that intervals hold on a bench that is 4 dB off, with people's 1.2 dB on top
     db_per_deg: float = 0.0
 
     def needed_db(self, contrast: np.ndarray, points_deg: np.ndarray, age_years: float | None) -> np.ndarray:

@@ -21,14 +21,25 @@ from isopter.io.output import claim, whole_file
 from isopter.io.tables.fields import read_fields
 from isopter.simulate.cohort import is_held_out
 
-# Each group's kind, its assumed share of all eyes, and its number of templates.
+# The assumed shares of a clinic's eyes at each stage, of its normal ones under a veil, as from a cataract,
+# and of healthy volunteers.
+_SHARES = {
+    "normal": 0.18,
+    "suspect": 0.07,
+    "early": 0.21,
+    "moderate": 0.21,
+    "severe": 0.23,
+    "veiled": 0.02,
+    "volunteer": 0.08,
+}
+# The groups that are fitted apart, with the kind and the number of their templates.
 _GROUPS = {
-    "volunteers": (HEALTHY, 0.1, 12),
-    "normal": (HEALTHY, 0.18, 12),
-    "dimmed": (EVEN, 0.07, 12),  # a clinic's other eyes with no local defect
-    "veiled": (EVEN, 0.02, 4),  # its normal ones under a general loss, as from a cataract
-    "early": (LOCAL, 0.26, 120),
-    "worse": (LOCAL, 0.37, 300),
+    "volunteer": (HEALTHY, 12),
+    "normal": (HEALTHY, 12),
+    "even": (EVEN, 16),
+    "veiled": (EVEN, 4),
+    "early": (LOCAL, 120),
+    "worse": (LOCAL, 300),
 }
 _EVEN_DB = -9.0  # a field with no lower pattern deviation has no local defect
 _VEIL_DB = (-20.0, -5.0)
@@ -36,9 +47,8 @@ _FLIPPED_WEIGHT = 0.5  # a field upside down is nearly as likely as the field it
 _TILT_DB_PER_DEG = 0.06  # the SD of how the dot's hill of vision differs from a Humphrey's; assumed
 _ROUNDS, _FOLDS = 12, 4
 _STEPS_DB = np.r_[-33:-8:3, -7:4].astype(float)  # a template's values
-_BLIND_DB = 3.0  # of sensitivity
-_HEIGHT_RANGE_DB, _HEIGHT_BLUR_DB = (-14.0, 8.0), 0.7  # a field keeps the rest of its height in its template
-_ODD_HEIGHT_SHARE, _ODD_HEIGHT_SD_DB = 0.03, 4.0
+_HEIGHT_RANGE_DB, _HEIGHT_BLUR_DB = (-14.0, 8.0), 1.1  # a field keeps the rest of its height in its template
+_ODD_HEIGHT_SHARE, _ODD_HEIGHT_SD_DB = 0.08, 5.0
 _BLIND_POINT_SHARE = 0.002  # of locations; assumed, since a regression over visits smooths such points away
 _ALIKE = np.exp(-0.5 * (np.log(NORMAL_SD_DB[:, None] / NORMAL_SD_DB) / 0.15) ** 2)  # locations
 
@@ -49,15 +59,16 @@ def train_prior(
     """Write a prior from patients' fields, less the held-out patients, and healthy tests."""
     with claim([out], "train prior", [clinic, healthy, f"seed={seed}"], overwrite=overwrite):
         patients, controls = read_fields(clinic), read_fields(healthy)
-        kept = ~is_held_out(patients.person)
+        kept, rng = ~is_held_out(patients.person), np.random.default_rng(seed)
+        fields_db, person = patients.deviation_db[kept], patients.person[kept]
+        stage = np.take(STAGES, stage_of(fields_db))
+        normal, well = stage == "normal", ~is_held_out(controls.person) & _is_even(controls.deviation_db)
+        veiled_db = fields_db[normal] + rng.uniform(*_VEIL_DB, (normal.sum(), 1))
         arrays = fit_prior(
-            np.concatenate([patients.deviation_db[kept], controls.deviation_db]),
-            np.r_[
-                _clinic_groups(patients.deviation_db[kept]),
-                np.where(_is_even(controls.deviation_db), "volunteers", "left out"),
-            ],
-            np.concatenate([patients.person[kept], [f"control {name}" for name in controls.person]]),
-            np.random.default_rng(seed),
+            np.vstack([fields_db, veiled_db, controls.deviation_db[well]]),
+            np.r_[stage, np.repeat(["veiled", "volunteer"], [normal.sum(), well.sum()])],
+            np.r_[person, person[normal], controls.person[well]],
+            rng,
         )
         arrays["total_limits_db"] = _limits_db(controls.deviation_db)
         arrays["pattern_limits_db"] = _limits_db(pattern_deviation_db(controls.deviation_db))
@@ -70,52 +81,51 @@ def train_prior(
     }
 
 
-def _clinic_groups(fields_db: np.ndarray) -> np.ndarray:
-    stage = np.take(STAGES, stage_of(fields_db))
-    return np.select(
-        [stage == "normal", _is_even(fields_db), np.isin(stage, ["suspect", "early"])],
-        ["normal", "dimmed", "early"],
-        "worse",
-    )
-
-
 def _is_even(fields_db: np.ndarray) -> np.ndarray:
     return pattern_deviation_db(fields_db).min(axis=1) > _EVEN_DB
 
 
 def fit_prior(
-    fields_db: np.ndarray, group: np.ndarray, person: np.ndarray, rng: np.random.Generator
+    fields_db: np.ndarray, stage: np.ndarray, person: np.ndarray, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    """Templates for each of the groups."""
-    normal, parts = group == "normal", list[dict[str, np.ndarray]]()
-    fields_db = np.vstack([fields_db, fields_db[normal] + rng.uniform(*_VEIL_DB, (normal.sum(), 1))])
-    group, person = np.r_[group, np.full(normal.sum(), "veiled")], np.r_[person, person[normal]]
-    for name, (kind, share, count) in _GROUPS.items():
+    """Templates for each of the groups. ``stage`` holds keys of the shares."""
+    names, which, counts = np.unique(stage, return_inverse=True, return_counts=True)
+    weight = (np.array([_SHARES[name] for name in names]) / counts)[which]
+    group = np.select(
+        [
+            np.isin(stage, ["volunteer", "normal", "veiled"]),
+            _is_even(fields_db),
+            np.isin(stage, ["suspect", "early"]),
+        ],
+        [stage, "even", "early"],
+        "worse",
+    )
+    parts: list[dict[str, np.ndarray]] = []
+    for name, (kind, count) in _GROUPS.items():
         if (own := group == name).any():
-            part = _fit_group(fields_db[own], person[own], kind, count, rng)
-            part["weights"] *= share
-            part["templates"] += sum(len(earlier["departures"]) for earlier in parts)
-            parts.append(part)
+            parts.append(_fit_group(fields_db[own], weight[own], person[own], kind, count, rng))
+            parts[-1]["templates"] += sum(len(earlier["departures"]) for earlier in parts[:-1])
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return arrays | {"weights": arrays["weights"] / arrays["weights"].sum()}
 
 
 def _fit_group(
     fields_db: np.ndarray,
+    weight: np.ndarray,
     person: np.ndarray,
     kind: int,
     count: int,
     rng: np.random.Generator,
 ) -> dict[str, np.ndarray]:
     """Templates by k-means, and the departures from them of people who were left out of the k-means."""
-    height_db, locations_deg = _general_heights_db(fields_db), grid.locations_deg()
+    locations_deg = grid.locations_deg()
+    fields_db = np.maximum(fields_db, -normal_db(locations_deg))  # a regression may end below 0 dB
+    height_db = _general_heights_db(fields_db)
     depth_db = fields_db - height_db[:, None]
-    # A blind location is at the floor whatever the general height.
-    depth_db[fields_db < _BLIND_DB - normal_db(locations_deg)] = _STEPS_DB[0]
     depth_db = np.concatenate([depth_db, depth_db[:, grid.UPSIDE_DOWN]])
     depth_db += rng.normal(0, _TILT_DB_PER_DEG, (len(depth_db), 1)) * (np.hypot(*locations_deg.T) - PIVOT_DEG)
     depth_db, height_db = depth_db.clip(DEPTHS_DB[0], DEPTHS_DB[-1]), np.tile(height_db, 2)
-    weight = np.repeat([1, _FLIPPED_WEIGHT], len(fields_db))
+    weight = np.r_[weight, _FLIPPED_WEIGHT * weight]
     names, who = np.unique(person, return_inverse=True)
     fold = np.tile(rng.permutation(len(names))[who] % _FOLDS, 2)
 
@@ -130,7 +140,7 @@ def _fit_group(
     chances = _smooth(counts)[used]
     stray = _BLIND_POINT_SHARE * (kind != HEALTHY)
     return {
-        "weights": weights / weights.sum(),
+        "weights": weights,
         "kinds": np.full(len(weights), kind, np.uint8),
         "templates": templates.reshape(centres_db.shape).astype(np.uint8),
         "departures": ((1 - stray) * chances + stray / len(DEPTHS_DB)).astype(np.float32),

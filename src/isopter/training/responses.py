@@ -71,8 +71,9 @@ _START = {
     "lapse_odds": (0.025, 1.0),
     "idleness": (1.5, 1.0),
 }
-_SHARED = ("late_share", "late_factor", "late_spread", "restless_hz")
-_LAPSE_S = 0.8  # assumed
+_SHARED = ("late_share", "restless_hz")
+# Assumed, as simulated people give too few late answers to show their times.
+_LAPSE_S, _LATE_FACTOR, _LATE_SPREAD = 0.8, 2.2, 0.4
 
 
 @dataclass(eq=False)
@@ -200,8 +201,8 @@ def fit_responses(real: Sequence[Path], count: int, seed: int, advance: Callable
         log_sd={name: sd for name, (_, sd) in _START.items()},
         kinds=dict.fromkeys(KINDS, later) | {KINDS[JUMP]: Kind(idle_odds=0, latency_share=1, extra_spread=0)},
         late_share=0.05,
-        late_factor=2.0,
-        late_spread=0.4,
+        late_factor=_LATE_FACTOR,
+        late_spread=_LATE_SPREAD,
         restless_hz=0.1,
         lapse_s=_LAPSE_S,
     )

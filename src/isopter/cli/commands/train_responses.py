@@ -13,7 +13,7 @@ def command(
         typer.Argument(help="Real people following a plain dot's jumps: a table each, in degrees."),
     ],
     out: Annotated[Path, typer.Option(help="The parameters to write (JSON).")],
-    count: Annotated[int, typer.Option(min=4, help="Simulated people.")] = 120,
+    count: Annotated[int, typer.Option(min=4, help="Simulated people.")] = 600,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     overwrite: Overwrite = False,
 ) -> None:

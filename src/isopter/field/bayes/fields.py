@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from isopter.field.bayes.prior import DEPTHS_DB, HEALTHY, HEIGHTS_DB, LOCAL, Prior, pick
-from isopter.field.sensitivity import PERSON_SD_DB
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -44,14 +43,8 @@ def _rows_of(prior: Prior, kind: int) -> slice:
 
 
 def _errors(scale_sd_db: float) -> np.ndarray:
-    """(shifts, heights): the chance, up to a factor, of the scale's error that lies between the two.
-
-    The bench's part of it is as likely anywhere within its range, and the person's part is normal.
-    """
-    person_sd_db = min(PERSON_SD_DB, scale_sd_db)
-    benches_db = np.linspace(-1, 1, 41) * np.sqrt(3 * (scale_sd_db**2 - person_sd_db**2))
-    scores = ((SHIFTS_DB[:, None] - HEIGHTS_DB)[..., None] - benches_db) / person_sd_db
-    return np.exp(-0.5 * np.minimum(scores**2, 100)).mean(axis=-1)
+    """(shifts, heights): the chance, up to a factor, of the scale's error that lies between the two."""
+    return np.exp(-0.5 * np.minimum(((SHIFTS_DB[:, None] - HEIGHTS_DB) / scale_sd_db) ** 2, 100))
 
 
 @lru_cache(8)

@@ -21,6 +21,9 @@ _UNEVEN_SHARE = 0.25  # of the draws, that have a local defect
 
 def finding(posterior: Posterior, draws: Draws, verdict: Verdict) -> tuple[Pattern, str]:
     """The pattern, and the headline without its full stop."""
+    excess_db = judged.general_excess_db(posterior, draws)
+    if verdict == "normal" and excess_db > judged.GENERAL_LOSS_DB[0]:
+        return "none", "No local loss was found, but there may be a general loss, or else a dim screen"
     if verdict == "normal":
         return "none", "No loss was found"
     deviation_db = draws.deviation_db
@@ -38,7 +41,7 @@ def finding(posterior: Posterior, draws: Draws, verdict: Verdict) -> tuple[Patte
         return "central", f"Central loss{perhaps}: the person looks past the dot"
     if best_db < _BLIND_DB:
         return "diffuse", "Deep loss throughout the field"
-    general = judged.general_excess_db(posterior, draws) > judged.GENERAL_LOSS_DB[1]
+    general = excess_db > judged.GENERAL_LOSS_DB[1]
     # A general loss flattens the frequency of seeing, so a few locations read low by chance.
     scatter = general and (depth_db > _CLEAR_DB).sum() <= _FEW and depth_db.max() < 3 * _CLEAR_DB
     low = general or indices.mean_deviation_db(median_db) < _GENERAL_DB

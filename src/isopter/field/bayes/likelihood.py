@@ -11,7 +11,7 @@ _SLOPE_RANGE_DB = (17.0, 33.0)  # of sensitivity; the curve flattens no further 
 _AIM_FLOOR_DEG = 7.0  # scatter grows as if the distance were this much longer
 _SHORT_GAIN, _SHORT_SD = 0.6, 0.2
 _IMPATIENCE_S = 0.08  # the time over which search sets in
-_PLACE_SPREAD = 0.08  # of log latency between places, beyond (2); assumed, and the same for every event
+_PLACE_SPREAD = 0.12  # of log latency between places, beyond (2); assumed, and the same for every event
 _STEADY_DEG, _STRAY_DEG = 1.3, 0.7  # gaze that slides further than the first may not show an answer
 _LEAST_SPREAD, _MOMENT_S = 0.04, 0.02
 # Search steps from where the eye is, returns to the centre, or goes anywhere on the screen.

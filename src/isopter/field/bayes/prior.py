@@ -26,7 +26,7 @@ HEALTHY, EVEN, LOCAL = range(3)
 # The classic defects are rare in an eye clinic's fields, so their shares are assumed.
 _SHAPE_DEPTHS_DB = np.array([0.0, -8.0, -12.0, -16.0, -22.0, -30.0])
 _DEPTH_SHARES = np.array([0.15, 0.22, 0.28, 0.1, 0.25])
-_SHAPES_SHARE, _BLIND_POINT_SHARE = 0.06, 0.015
+_SHAPES_SHARE, _BLIND_POINT_SHARE = 0.04, 0.015
 _SPARED_SD_DB, _SD_PER_DB, _STRAY_SHARE = 1.3, 0.06, 0.004
 _BLIND_POINT_DB, _SPARED_HEIGHT_DB = (-28.0, 7.0), (-0.5, 1.8)  # means and SDs
 

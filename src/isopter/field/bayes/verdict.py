@@ -10,8 +10,8 @@ from isopter.field.bayes.posterior import LOST_DB, Posterior
 from isopter.field.indices import pattern_deviation_db
 
 # Of a local defect. The slightest look much like health, so these limits lie well under a half.
-BORDERLINE_CHANCE, ABNORMAL_CHANCE = 0.16, 0.22
-_FULL_TEST_ODDS = 0.025  # of a local defect, that a full test leaves in a healthy eye
+BORDERLINE_CHANCE, ABNORMAL_CHANCE = 0.13, 0.18
+_FULL_TEST_ODDS = 0.022  # of a local defect, that a full test leaves in a healthy eye
 
 # A local defect is a cluster, or one deep location.
 CLUSTER_DB, _CLUSTER_SIZE, _DEEP_DB, _HEALTHY_MEAN_DB = -5.0, 3, -14.0, -2.5
@@ -19,7 +19,7 @@ _WRONG_EYE_CHANCE, _FOUND_ODDS = 0.88, 10.0
 _RULED_OUT_ODDS, _MOST = 6.0, 0.75
 _FADING_DB = 3.0  # a loss this much shallower than can be ruled out still leaves signs
 # A general loss is flagged, borderline and abnormal at these depths, beyond a share of the scale's SD.
-GENERAL_LOSS_DB, _SCALE_SHARE = (1.5, 3.6, 4.6), 0.85
+GENERAL_LOSS_DB, _SCALE_SHARE = (1.5, 3.9, 4.8), 0.8
 _HEALTHY_HALF_DB = 1.3  # the mean of a healthy field's better half
 _WEIGHTS = np.where(
     grid.locations_deg()[:, 1] > 18, 0.8, 1
