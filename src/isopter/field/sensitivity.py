@@ -24,7 +24,7 @@ class Scale:
     """How much easier the dot is than a Humphrey's spot, and how well that is known for one person."""
 
     advantage_db: float = DOT_ADVANTAGE_DB
-    sd_db: float = 3.8  # so that intervals hold on a bench that is 4 dB off, with people's 1.2 dB on top
+    sd_db: float = 3.5  # a little over 3 dB between benches, and 1.2 dB between people
     db_per_deg: float = 0.0
 
     def needed_db(self, contrast: np.ndarray, points_deg: np.ndarray, age_years: float | None) -> np.ndarray:

@@ -18,7 +18,7 @@ _MISS_COST = 0.8  # the extra time of a miss, as a share of an answer's
 _UNTESTED_VALUE, _CENTRAL_VALUE, _TRIES = 1.0, 1.5, 6  # beside the SD that an answer removes, in dB
 _VERDICT_VALUE, _SETTLED_ODDS = 2.0, 100  # of the most telling dot, while the eye may well be healthy
 _CLEARING = 0.85  # a dot that a healthy location answers this often is bright enough to test it
-_THRESHOLD_EVERY, _THRESHOLD_UNTIL, _THRESHOLD_CHANCE = 7, 60, 0.45
+_THRESHOLDS, _THRESHOLD_EVERY, _THRESHOLD_CHANCE = 9, 6, 0.45
 _URGENT_AFTER = 17  # questions; in a damaged field, depth would otherwise take all the time
 _CLEARED_DB = 16  # a location that looks healthy is asked until a loss this deep is unlikely
 _MARGIN = 2.3  # so that a location is still tested once the whole recording has been calibrated
@@ -65,7 +65,7 @@ class Aim:
             grid.mesh_deg(np.linspace(-1, 1, 9), np.linspace(-1, 1, 7)) * reach_deg @ [1, 1j]
         ).ravel()
         self._asked: list[int] = []
-        self._probes, self._since_probe = 0, 0
+        self._probes = self._since_probe = self._thresholds = 0
 
     def onto_screen(self, places: np.ndarray) -> np.ndarray:
         (x, y) = self._reach
@@ -123,6 +123,10 @@ class Aim:
             return probe
         questions, jumps = Questions.about(self._posterior, self._contrasts), self._jumps()
         rate, chance = self._rates(questions)
+        # Some dots are at threshold. Misses of brighter ones tell a local loss only once that is known.
+        at_threshold = (np.abs(chance - _THRESHOLD_CHANCE) < 0.15) & self._looks_healthy()[:, None]
+        if self._thresholds < min((len(self._asked) - 1) / _THRESHOLD_EVERY, _THRESHOLDS):
+            rate += rate.max() * at_threshold
         level = rate.argmax(axis=1)
         rate, chance = (each[np.arange(len(level)), level] for each in (rate, chance))
         # A location that few places reach is taken when the chance comes.
@@ -146,21 +150,17 @@ class Aim:
             good = self._stands[stands >= 0.9 * stands.max()]
             return self._bring_to(complex(good[np.abs(good - eye).argmin()]), eye, dot, questions)
         self._asked.append(best)
+        self._thresholds += int(at_threshold[best, level[best]])
         return Move(complex(places[best]), float(self._contrasts[level[best]]))
 
     def _rates(self, questions: Questions) -> tuple[np.ndarray, np.ndarray]:
         """(52, contrasts) each: what a dot is worth for its time, and the chance that it is answered."""
-        fields, asked = self._posterior.fields, len(self._asked)
+        fields = self._posterior.fields
         (chance, variance), parting = questions.weigh(fields.marginals), questions.parting(fields)
         for_verdict = _VERDICT_VALUE * min(_SETTLED_ODDS / fields.defect_odds, 1) * parting / parting.max()
         clearing = np.minimum(questions.healthy / _CLEARING, 1) ** 2 * self._telling(questions)
         rate = np.sqrt(variance) + for_verdict + self._owed()[:, None] * clearing
         rate /= 1 + _MISS_COST * (1 - chance)
-        # Some dots are at threshold. Misses of brighter ones tell a local loss only once that is known.
-        if asked % _THRESHOLD_EVERY == 2 and asked < _THRESHOLD_UNTIL:
-            rate += rate.max() * (
-                (np.abs(chance - _THRESHOLD_CHANCE) < 0.15) & self._looks_healthy()[:, None]
-            )
         return rate, chance
 
     def _bring_to(self, stand: complex, eye: complex, dot: complex, questions: Questions) -> Move:

@@ -24,9 +24,9 @@ HEIGHTS_DB = np.arange(-16.0, 11)
 HEALTHY, EVEN, LOCAL = range(3)
 
 # The classic defects are rare in an eye clinic's fields, so their shares are assumed.
-_SHAPE_DEPTHS_DB = np.array([0.0, -8.0, -12.0, -16.0, -22.0, -30.0])
-_DEPTH_SHARES = np.array([0.15, 0.22, 0.28, 0.1, 0.25])
-_SHAPES_SHARE, _BLIND_POINT_SHARE = 0.04, 0.015
+_SHAPE_DEPTHS_DB = np.array([0.0, -8.0, -12.0, -16.0, -22.0, -28.0, -34.0])
+_DEPTH_SHARES = np.array([0.15, 0.22, 0.23, 0.1, 0.17, 0.13])
+_SHAPES_SHARE, _BLIND_POINT_SHARE = 0.06, 0.015
 _SPARED_SD_DB, _SD_PER_DB, _STRAY_SHARE = 1.3, 0.06, 0.004
 _BLIND_POINT_DB, _SPARED_HEIGHT_DB = (-28.0, 7.0), (-0.5, 1.8)  # means and SDs
 
@@ -79,6 +79,25 @@ def _shapes() -> np.ndarray:
     return np.array([*halves, *halves, *quadrants, *rings, *lid, blind_spot])
 
 
+def _classic_defects() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows of departures, the templates that name them, and their shares: shapes, and single blind points."""
+    depths_db, count = _SHAPE_DEPTHS_DB[:, None], len(_SHAPE_DEPTHS_DB)
+    whole = bell(DEPTHS_DB, depths_db, _SPARED_SD_DB - _SD_PER_DB * depths_db)
+    partial = (
+        whole + bell(DEPTHS_DB, depths_db / 2, _SPARED_SD_DB - depths_db / 4)
+    ) / 2  # at a defect's edge
+    rows = np.vstack([whole, partial, bell(DEPTHS_DB, *_BLIND_POINT_DB)])
+    inside, points = _shapes(), np.eye(len(grid.locations_deg()), dtype=int)
+    beside = grid.squared_distances(grid.locations_deg(), grid.locations_deg()) <= grid.SPACING_DEG**2
+    edge = ~inside @ beside
+    shaped = np.vstack([*(inside * (row + count * edge) for row in range(1, count)), 2 * count * points])
+    shares = np.r_[
+        _SHAPES_SHARE * np.repeat(_DEPTH_SHARES, len(inside)) / len(inside),
+        np.full(len(points), _BLIND_POINT_SHARE / len(points)),
+    ]
+    return (1 - _STRAY_SHARE) * rows + _STRAY_SHARE / len(DEPTHS_DB), shaped, shares
+
+
 @cache
 def load_prior(path: Path = SHIPPED) -> Prior:
     """The prior that ``isopter train prior`` wrote, with the classic defects added."""
@@ -89,27 +108,15 @@ def load_prior(path: Path = SHIPPED) -> Prior:
                 "build it again with isopter train prior"
             )
         arrays = {name: stored[name] for name in Prior.__annotations__}
-    depths_db = _SHAPE_DEPTHS_DB[:, None]
-    rows = np.vstack(
-        [
-            bell(DEPTHS_DB, depths_db, _SPARED_SD_DB - _SD_PER_DB * depths_db),
-            bell(DEPTHS_DB, *_BLIND_POINT_DB),
-        ]
-    )
-    rows = (1 - _STRAY_SHARE) * rows + _STRAY_SHARE / len(DEPTHS_DB)
-    inside, points = _shapes(), np.eye(arrays["templates"].shape[1], dtype=int)
-    shaped = np.vstack([*(row * inside for row in range(1, len(depths_db))), len(depths_db) * points])
-    shares = np.r_[
-        _SHAPES_SHARE * np.repeat(_DEPTH_SHARES, len(inside)) / len(inside),
-        np.full(len(points), _BLIND_POINT_SHARE / len(points)),
-    ]
-    heights = np.tile(bell(HEIGHTS_DB, *_SPARED_HEIGHT_DB), (len(shaped), 1))
-    departures = np.concatenate([arrays["departures"], np.repeat(rows[:, None], len(points), axis=1)])
+    rows, shaped, shares = _classic_defects()
+    departures = np.concatenate([arrays["departures"], np.repeat(rows[:, None], shaped.shape[1], axis=1)])
     return replace(
         Prior(**arrays),
         weights=np.r_[(1 - shares.sum()) * arrays["weights"], shares],
         kinds=np.r_[arrays["kinds"], np.full(len(shaped), LOCAL)],
         templates=np.vstack([arrays["templates"], len(arrays["departures"]) + shaped]),
         departures=np.ascontiguousarray(departures.swapaxes(0, 1), np.float32),
-        heights=np.vstack([arrays["heights"], heights]),
+        heights=np.vstack(
+            [arrays["heights"], np.tile(bell(HEIGHTS_DB, *_SPARED_HEIGHT_DB), (len(shaped), 1))]
+        ),
     )

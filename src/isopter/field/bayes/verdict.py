@@ -19,7 +19,7 @@ _WRONG_EYE_CHANCE, _FOUND_ODDS = 0.88, 10.0
 _RULED_OUT_ODDS, _MOST = 6.0, 0.75
 _FADING_DB = 3.0  # a loss this much shallower than can be ruled out still leaves signs
 # A general loss is flagged, borderline and abnormal at these depths, beyond a share of the scale's SD.
-GENERAL_LOSS_DB, _SCALE_SHARE = (1.5, 3.9, 4.8), 0.8
+GENERAL_LOSS_DB, _SCALE_SHARE = (1.5, 4.0, 4.9), 0.85
 _HEALTHY_HALF_DB = 1.3  # the mean of a healthy field's better half
 _WEIGHTS = np.where(
     grid.locations_deg()[:, 1] > 18, 0.8, 1
