@@ -53,6 +53,7 @@ class Posterior:
     """What is known of one eye. Positions are mirrored as for a right eye; an unknown eye is taken as one."""
 
     fields: Fields
+    _lost_share: float  # of the outer field
     _sites: _Sites
     _messages: np.ndarray  # (events, neighbours, levels)
 
@@ -152,10 +153,10 @@ class Posterior:
         return replace(draws, deviation_db=np.maximum(draws.deviation_db, floor_db))
 
     def update(self, *, fit_person: bool = True) -> None:
-        """One round."""
+        """One round. Where and how the person looks is learnt only with ``fit_person``."""
         if not len(self.events):
             return
-        if abs(self.anatomy.locus - self.locus) > 1:
+        if fit_person and abs(self.anatomy.locus - self.locus) > 1:
             self.locus = self.anatomy.locus
             self._restart()
         sites, likelihood = self._sites, Likelihood.of(self.events, self.responses)
@@ -227,13 +228,15 @@ class Posterior:
         )
 
     def _weigh_anatomy(self, over_field: np.ndarray, over_healthy: np.ndarray) -> Anatomy:
-        lost = self.fields.marginals[_OUTER][:, self.fields.shift_db + LOST_DB > LEVELS_DB].sum(axis=1)
+        if not self.locus:  # a map that was moved to fit a wide loss would hide how wide it is
+            lost = self.fields.marginals[_OUTER][:, self.fields.shift_db + LOST_DB > LEVELS_DB].sum(axis=1)
+            self._lost_share = float((lost > 0.5).mean())
         viewing = replace(self.viewing, offset=complex(self.mirrored(np.array(self.viewing.offset))))
         return weigh_anatomy(
             self._overlaps,
             over_field,
             over_healthy,
-            float((lost > 0.5).mean()),
+            self._lost_share,
             viewing,
             eye_known=bool(self.eye),
         )
