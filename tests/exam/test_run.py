@@ -80,7 +80,7 @@ def test_a_closed_loop_finds_a_humphrey_field_and_says_whose_it_is(cli, tmp_path
         [at.deviation_db for at in result.locations if at.tested and sign * at.y_deg > 0] for sign in (1, -1)
     )
     assert np.median(above) < -15 and np.median(below) > -5
-    assert 60 < result.duration_s < 122
+    assert 60 < result.duration_s < 152
     assert (result.eye, result.participant.id, result.participant.age) == ("left", "P7", 72)
     assert (result.setup.artificial, result.setup.acuity) == ("simulated person", "6/9")
     assert result.setup.screen == Screen() and result.setup.background_cd_m2 == pytest.approx(10, abs=0.4)

@@ -65,13 +65,22 @@ def test_the_result_is_that_of_the_command_on_the_frames_joined_with_the_gaze(cl
         assert written[key] == own[key]
 
 
-@pytest.mark.parametrize(("x", "y", "offset_db"), [(-3, 3, 0), (9, -9, 4), (3, -9, -4)])
+@pytest.mark.parametrize(("x", "y", "offset_db"), [(-3, 3, 0), (9, -9, 4), (3, -9, -4), (15, -9, 4)])
 def test_one_blind_location_is_found_and_named(x, y, offset_db):
     blind = (x == X_DEG) & (y == Y_DEG)
     result = sit(humphrey_field(-30.0 * blind), dot_offset_db=offset_db)[0].result()
     assert result.verdict == "abnormal"
     assert f"({x}°, {y}°)".replace("-", "−") in result.reason
     assert result.to_table()["loss"].to_numpy().argmax() == blind.argmax()
+
+
+def test_a_shallow_nasal_step_is_found_whatever_the_dot_is_worth():
+    step = np.select([(X_DEG < -18) & (Y_DEG == 3), (X_DEG < -12) & (Y_DEG > 0) & (Y_DEG < 12)], [-12, -6], 0)
+    verdicts = [
+        sit(humphrey_field(step - 1.5), seed, dot_offset_db=4 * (seed % 3 - 1))[0].result().verdict
+        for seed in range(6)
+    ]
+    assert verdicts.count("abnormal") >= 5
 
 
 def test_depth_is_measured_on_a_dark_background():
@@ -97,12 +106,14 @@ def test_the_wrong_eye_or_both_are_noticed_early(open_eye, words):
     assert (result.verdict, result.reason, result.mean_deviation_db) == ("unreliable", test.doubt, None)
 
 
-def test_the_blind_spot_tells_eccentric_viewing_from_a_trackers_offset():
+@pytest.mark.parametrize(("radius_deg", "seed"), [(6, 0), (5, 2), (7.5, 1), (7.5, 15)])
+def test_the_blind_spot_tells_eccentric_viewing_from_a_trackers_offset(radius_deg, seed):
     """This tracker reads no offset at all, as one calibrated on the dot does."""
-    field = scotoma_field("central", radius_deg=6)
-    viewing_deg = SimulatedPerson(field, 0, family="held_out", eccentric=True).viewing_deg
+    field = scotoma_field("central", radius_deg=radius_deg)
+    viewing_deg = SimulatedPerson(field, seed, family="held_out", eccentric=True).viewing_deg
     options = {"calibrated_on_task": True}
-    result = sit(field, test=options, eccentric=True, tracker_offset_deg=viewing_deg)[0].result()
+    test, _ = sit(field, seed, options, 90, eccentric=True, tracker_offset_deg=viewing_deg)
+    result = test.result()
     assert result.calibration["viewing_locus_deg"] == pytest.approx(viewing_deg, abs=3)
     assert (result.verdict, result.centred_on) == ("abnormal", "fovea")
     assert result.pattern in ("central", "paracentral")
@@ -115,11 +126,13 @@ def test_someone_who_does_not_try_is_unreliable(effort):
     assert sit(scotoma_field(), until_s=60, traits=traits)[0].result().verdict == "unreliable"
 
 
-def test_someone_who_often_lapses_is_not_judged_good():
-    traits = draw_observer(np.random.default_rng(0))._replace(lapses_hz=0.4, lapse_s=1.0)
-    reliability = sit(scotoma_field(), traits=traits)[0].result().reliability
-    assert reliability.judgement != "good"
-    assert reliability.lapse_rate > 3 * healthy()[0].result().reliability.lapse_rate
+def test_people_who_often_lapse_are_noticed_and_not_trusted_with_a_defect():
+    people = [draw_observer(np.random.default_rng(s))._replace(lapses_hz=0.4, lapse_s=1.0) for s in range(5)]
+    results = [sit(scotoma_field(), until_s=90, traits=traits)[0].result() for traits in people]
+    rates = [result.reliability.lapse_rate for result in results]
+    assert np.median(rates) > 3 * healthy()[0].result().reliability.lapse_rate
+    assert sum(result.reliability.judgement != "good" for result in results) >= 3
+    assert ("abnormal", "good") not in {(result.verdict, result.reliability.judgement) for result in results}
 
 
 def test_a_noisy_tracker_makes_no_central_loss():

@@ -9,13 +9,13 @@ from isopter import SimulatedPerson, humphrey_field, map_field
 from isopter.field import grid
 from isopter.field.bayes.blind_spot import Viewing
 from isopter.field.bayes.events import JUMP, Events
-from isopter.field.bayes.fields import LEVELS_DB
+from isopter.field.bayes.fields import LEVELS_DB, Fields
 from isopter.field.bayes.likelihood import Likelihood, median_latency_s
 from isopter.field.bayes.person import lapse_chances
 from isopter.field.bayes.posterior import Posterior, infer
-from isopter.field.bayes.prior import load_prior
+from isopter.field.bayes.prior import EVEN, HEALTHY, LOCAL, load_prior
 from isopter.field.bayes.responses import Person, load_responses
-from isopter.field.sensitivity import Scale
+from isopter.field.sensitivity import Scale, normal_db
 from isopter.stimulus.paths import trial_table
 
 
@@ -77,6 +77,30 @@ def test_the_posterior_matches_exact_sampling_on_a_small_case():
     for low_db in (-8, -5, -2):
         exact = weights @ (deviation_db.mean(axis=1) < low_db)
         assert np.mean(drawn_db < low_db) == pytest.approx(exact, abs=0.04)
+
+
+def measured(level_db, rng):
+    """The fields, given each location's level with a normal error of 4 dB."""
+    scores = (LEVELS_DB - rng.normal(level_db, 4)[:, None]) / 4
+    return Fields.given(-0.5 * scores**2, load_prior(), Scale().sd_db)
+
+
+def test_the_kinds_of_field_add_up_to_the_whole_posterior():
+    fields = measured(np.where(np.arange(52) < 2, -9.0, -2.0), np.random.default_rng(0))
+    shares = np.bincount(load_prior().kinds, fields.weights.sum(axis=1))
+    assert shares.min() > 0.01
+    mixed = sum(shares[kind] * fields.marginals_if(kind) for kind in (HEALTHY, EVEN, LOCAL))
+    assert mixed == pytest.approx(fields.marginals, abs=1e-4)
+
+
+def test_the_prior_does_not_make_severe_fields_shallower_on_average():
+    """Sensitivity ends at 0 dB. A prior that puts blind places below that lifts the rest to fit them."""
+    rng, floor_db = np.random.default_rng(0), -normal_db(grid.locations_deg())
+    errors_db = []
+    for deviation_db in load_prior().sample(rng, 300):
+        draws_db = measured(deviation_db + rng.normal(0, Scale().sd_db), rng).draw(rng, 20).deviation_db
+        errors_db.append(np.maximum(draws_db, floor_db).mean() - deviation_db.mean())
+    assert abs(np.mean(errors_db)) < 0.3
 
 
 def test_the_chain_of_lapses_matches_a_sum_over_every_history():

@@ -8,9 +8,10 @@ import pytest
 
 from isopter import InputError, Screen, SimulatedPerson, map_field, read_recording
 from isopter.data.recording import Recording, Trial
+from isopter.field import grid
 from isopter.field.preparation import prepare
 from isopter.gaze.sampling import length
-from isopter.simulate.fields import BLIND_DB, RASTER_DEG, scotoma_field
+from isopter.simulate.fields import BLIND_DB, RASTER_DEG, humphrey_field, scotoma_field
 from isopter.simulate.observer import observe
 from isopter.simulate.observer_traits import draw_observer
 from isopter.stimulus.paths import paper_stimulus
@@ -132,6 +133,13 @@ def test_the_real_observer_gives_the_same_from_pixels_with_unwritten_frames(data
     assert pixels.tracking["smooth"]["peak"] == pytest.approx([0.28, 0.22], abs=0.02)
     assert pixels.tracking["saccadic"]["cosine_similarity"] == pytest.approx([0.82, 0.83], abs=0.03)
     assert pixels.tracking["saccadic"]["latency_s"] == pytest.approx(0.238, abs=0.025)
+
+
+def test_no_method_says_normal_over_a_large_blind_spot():
+    field = humphrey_field(-30.0 * (grid.blind_spot_distance(grid.locations_deg(), "right") < 3))
+    stimulus = paper_stimulus(conditions=["saccadic"], rate_hz=60)
+    found = [verdicts(SimulatedPerson(field, seed).record(stimulus)) for seed in range(3)]
+    assert "normal" not in {verdict for each in found for verdict in each.values()}
 
 
 def test_a_slow_person_is_normal():

@@ -20,7 +20,7 @@ def test_held_out_patients_never_reach_the_prior(cli, tmp_path):
     prior = load_prior(tmp_path / "p.npz")
     mean_db = prior.sample(rng, 500).mean(axis=1)
     assert np.mean(mean_db < -20) < 0.02  # the held-out quarter are all lower, and few classic defects are
-    assert -4 < np.median(mean_db) < -1
+    assert 0.3 < np.mean(abs(mean_db + 4) < 2) < 0.6  # the other patients, beside healthy people and shapes
     assert prior.total_limits_db[0].mean() == pytest.approx(-1.645 * 1.5, abs=0.2)
 
 

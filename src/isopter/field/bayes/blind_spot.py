@@ -27,7 +27,7 @@ _ANATOMY_SD_DEG, _UNUSUAL_SHARE, _UNUSUAL_SD_DEG = 1.2, 0.05, 2.4  # of the blin
 _EDGE, _LEAK = 0.16, 0.03  # the softness of its edge, in radii; the dots in it that stray light shows
 _STRAYING, _WANDER_DEG = 0.5, 2.0  # a dot that wanders further than this may come out of hiding
 # Eccentric viewing is as common as this, and is there to look past a scotoma around the fovea.
-_ECCENTRIC_SHARES, _SCOTOMA_SHARE, _SCOTOMA_LEAK = {False: 0.06, True: 0.7}, 0.15, 0.15
+_ECCENTRIC_SHARES, _SCOTOMA_SHARE, _SCOTOMA_LEAK = {False: 0.06, True: 0.7}, 0.04, 0.15
 _SURE_ODDS = 1e4
 # A tracker is well or poorly calibrated, or else was calibrated on the dot, which hides any steady offset.
 _TRACKER_SDS_DEG, _ON_TASK_SHARE, _ON_TASK_SD_DEG = (1.0, 3.5), 0.15, 0.7
@@ -164,11 +164,13 @@ def weigh_anatomy(
     cells = np.exp(np.clip(np.minimum(logs[:-1], -np.log(_BLIND_SHARE)).sum(axis=0) + logs[-1], -60, 60))
 
     logs = np.log1p(overlaps.in_scotoma * (unseen_over_healthy[:, None] - 1))
-    # A scotoma may have any shape. So dots seen inside count less against it, and misses show that there is
-    # one, but not which locus fits it best.
-    scotoma = np.exp(np.maximum(logs, logs / 2).sum(axis=0).clip(-60, np.log(_SURE_ODDS)))
+    # Any other scotoma may have any shape, so dots seen inside count less against it. Misses show that there
+    # is a scotoma, but not which locus fits it best.
+    scotoma, ragged = (
+        np.exp(each.sum(axis=0).clip(-60, np.log(_SURE_ODDS))) for each in (logs, np.maximum(logs, logs / 2))
+    )
     anyway = min(_SCOTOMA_SHARE + 2 * lost_share, 1)
-    loci = viewing.loci_prior() * np.r_[1 - anyway + anyway * _LOCI_SHARES @ scotoma, scotoma]
+    loci = viewing.loci_prior() * np.r_[1 - anyway + anyway * _LOCI_SHARES @ ragged, scotoma]
     if eye_known:  # a gap where the other eye's blind spot would be may be a scotoma just as well
         cells = np.where(CELLS.real < 0, cells / np.maximum(1 - anyway + anyway * cells, 1), cells)
     loci /= loci.sum()

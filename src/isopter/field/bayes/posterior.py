@@ -21,7 +21,7 @@ from isopter.field.preparation import Prepared
 from isopter.field.sensitivity import Scale, normal_db
 
 LOST_DB = -10.0
-_OPENING_ROUNDS, ROUNDS = 2, 5
+ROUNDS = 5
 _FEW_MISSES, _MANY_LAPSES = 0.75, 0.4  # a share of events answered; odds
 # An unstated contrast is taken to lie anywhere around the paper's two.
 UNKNOWN_CONTRAST, UNKNOWN_SD_DB = 0.45, 4.0
@@ -159,6 +159,14 @@ class Posterior:
         if fit_person and abs(self.anatomy.locus - self.locus) > 1:
             self.locus = self.anatomy.locus
             self._restart()
+        # A field that has not yet heard of its misses would leave them all to the blind spot.
+        if not self.log_likelihood.any():
+            if not self.locus:
+                self._hidden = self._weigh_anatomy(*np.ones((2, len(self.events)))).hidden
+            self._round(fit_person=False, fit_anatomy=False)
+        self._round(fit_person=fit_person, fit_anatomy=True)
+
+    def _round(self, *, fit_person: bool, fit_anatomy: bool) -> None:
         sites, likelihood = self._sites, Likelihood.of(self.events, self.responses)
         # What the other events say of each neighbour's level, and so of this event's.
         around = self.fields.marginals[sites.neighbours] / self._messages
@@ -177,11 +185,12 @@ class Posterior:
 
         attentive = self._hidden + (1 - self._hidden) * seen
         self._lapsing = lapse_chances(self.events.start_s, attentive, self.lapse_rate, self.responses.lapse_s)
-        healthy = table[:, self.healthy_level]
-        self.anatomy = self._weigh_anatomy(
-            *(1 / (self._lapsing + (1 - self._lapsing) * each) for each in (seen, healthy))
-        )
-        self._hidden = self.anatomy.hidden
+        if fit_anatomy:
+            healthy = table[:, self.healthy_level]
+            self.anatomy = self._weigh_anatomy(
+                *(1 / (self._lapsing + (1 - self._lapsing) * each) for each in (seen, healthy))
+            )
+            self._hidden = self.anatomy.hidden
 
         looking = (1 - self._lapsing) * (1 - self._hidden)
         whole = 1 - looking + looking * seen
@@ -278,8 +287,7 @@ def infer(events: Events, eye: Eye | None, age: float | None, scale: Scale, view
 
 def _settle(posterior: Posterior) -> None:
     # The field speaks first. Fitted to a field still thought healthy, a blind person would seem merely slow.
-    for _ in range(_OPENING_ROUNDS):
-        posterior.update(fit_person=False)
+    posterior.update(fit_person=False)
     rounds = 0
     for _ in range(2 * ROUNDS):
         locus = posterior.locus
