@@ -9,9 +9,10 @@ from isopter.field.bayes.events import JUMP
 from isopter.field.bayes.posterior import Posterior
 
 # For each measure, the most that is good, and the most that is fair.
-_LIMITS = {"lost": (0.12, 0.2), "lapses": (0.1, 0.22), "guesses": (0.2, 0.35)}
+_LIMITS = {"lost": (0.12, 0.2), "lapses": (0.08, 0.2), "guesses": (0.2, 0.35)}
 _GRADES: tuple[Literal["good", "fair", "poor"], ...] = ("good", "fair", "poor")
 _FEWEST_JUMPS = 8  # that a rate needs
+_SHRINKAGE = 4  # unseen dots that drew no guess are added, as a few searches hit by chance
 _UNSEEN = 0.15  # the chance of seeing, by the other events, below which an answer counts as a guess
 _GRID_DEG = 25.0  # further out, little is known of what can be seen
 
@@ -28,7 +29,9 @@ def judge_reliability(problem: str | None, posterior: Posterior | None, data_los
         unseen := (visible < _UNSEEN) & (np.abs(posterior.events.retinal[jump]) < _GRID_DEG)
     ).sum() >= _FEWEST_JUMPS:
         shares["guesses"] = round(
-            max(float((posterior.events.answered[jump] - visible)[unseen].mean()), 0), 3
+            max(float((posterior.events.answered[jump] - visible)[unseen].sum()), 0)
+            / (unseen.sum() + _SHRINKAGE),
+            3,
         )
     wording = {
         "lost": "the tracker lost the eye for {:.0%} of the time",

@@ -112,7 +112,7 @@ def _figures(posterior: Posterior, deviation_db: np.ndarray) -> dict[str, Any]:
         "mean_deviation": indices.mean_deviation_db,
         "pattern_sd": indices.pattern_sd_db,
     }.items():
-        value_db = round(np.median(index(counted_db)), 2)
+        value_db = round(index(counted_db).mean(), 2)
         ends_db = [*_interval(index(deviation_db)), value_db]
         ends_db += [round(np.median(index(extreme_db)), 2) for extreme_db in (least_db, most_db)]
         figures |= {f"{name}_db": value_db, f"{name}_interval_db": (min(ends_db), max(ends_db))}

@@ -11,7 +11,7 @@ from isopter.field.indices import pattern_deviation_db
 
 # Of a local defect. The slightest look much like health, so these limits lie well under a half.
 BORDERLINE_CHANCE, ABNORMAL_CHANCE = 0.13, 0.18
-_FULL_TEST_ODDS = 0.022  # of a local defect, that a full test leaves in a healthy eye
+_FULL_TEST_ODDS = 0.02  # of a local defect, that a full test leaves in a healthy eye
 
 # A local defect is a cluster, or one deep location.
 CLUSTER_DB, _CLUSTER_SIZE, _DEEP_DB, _HEALTHY_MEAN_DB = -5.0, 3, -14.0, -2.5
