@@ -1,4 +1,4 @@
-"""The closed-loop test on simulated people and real fields that nothing was fitted to.
+"""The closed-loop test on simulated people and real fields that no parameter was fitted to.
 
 Each case is run with the dot as easy to see as assumed, 4 dB easier and 4 dB harder.
 Usage: python benchmarks/field_verdicts.py [--eyes N] [--seed N] [--jobs N] [--out eyes.csv]
@@ -134,6 +134,7 @@ def measures():
         ("Early loss: normal", ["early"], "", share(verdict == "normal")),
         ("Moderate and severe: abnormal", clinic[3:], "98%", share(verdict == "abnormal")),
         ("Normal eyes: abnormal", clinic[:2], "At most 5%", share(verdict == "abnormal")),
+        ("The same, of a clinic's alone", ["normal"], "", share(verdict == "abnormal")),
         ("Normal eyes: normal", clinic[:2], "At least 85%", share(verdict == "normal")),
         (
             "One blind central location: normal",
@@ -155,6 +156,7 @@ def measures():
         ("Both eyes noticed", ["both"], "90%", share(noticed)),
         ("The right eye doubted", right_eye, "At most 5%", share(pl.col("eye_doubted"))),
         ("Median time an eye, s", clinic, "At most 85", figure("{:.0f}", pl.col("seconds").median())),
+        ("Tests of over 85 s", clinic, "", share(pl.col("seconds") > 85)),
         ("Locations tested, median", clinic, "", figure("{:.0f}", pl.col("tested").median())),
         (
             "An eye's slowest step, median ms of CPU",

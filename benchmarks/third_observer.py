@@ -1,4 +1,4 @@
-"""A third family of simulated people, for scoring only. Nothing is fitted or tuned to it.
+"""A third family of simulated people, for scoring. No parameter is fitted to it.
 
 It decides once whether a dot is seen, and again only when the dot or the eye has moved. Its latencies are
 reciprocal-normal and follow Piéron's law. It has what the other two lack: a dot whose worth changes with

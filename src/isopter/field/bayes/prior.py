@@ -1,7 +1,7 @@
 """What visual fields look like before any test: templates from real fields, and classic defects.
 
 A field is a template, plus a general height that moves all its locations, plus a departure at each location.
-Each template is of a healthy, a suspect or a damaged field.
+Each template is of a healthy field, of an even loss or of a local defect.
 Everything is tabulated in steps of 1 dB, for a right eye.
 """
 
@@ -83,10 +83,8 @@ def _classic_defects() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows of departures, the templates that name them, and their shares: shapes, and single blind points."""
     depths_db, count = _SHAPE_DEPTHS_DB[:, None], len(_SHAPE_DEPTHS_DB)
     whole = bell(DEPTHS_DB, depths_db, _SPARED_SD_DB - _SD_PER_DB * depths_db)
-    partial = (
-        whole + bell(DEPTHS_DB, depths_db / 2, _SPARED_SD_DB - depths_db / 4)
-    ) / 2  # at a defect's edge
-    rows = np.vstack([whole, partial, bell(DEPTHS_DB, *_BLIND_POINT_DB)])
+    at_edge = (whole + bell(DEPTHS_DB, depths_db / 2, _SPARED_SD_DB - depths_db / 4)) / 2
+    rows = np.vstack([whole, at_edge, bell(DEPTHS_DB, *_BLIND_POINT_DB)])
     inside, points = _shapes(), np.eye(len(grid.locations_deg()), dtype=int)
     beside = grid.squared_distances(grid.locations_deg(), grid.locations_deg()) <= grid.SPACING_DEG**2
     edge = ~inside @ beside
