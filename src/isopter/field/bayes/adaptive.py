@@ -53,7 +53,7 @@ class AdaptiveTest(View):
     seed : int
         The same seed and the same gaze give the same frames.
     protocol : {"standard", "thorough"}
-        About 80 s, or about 180 s for follow-up. Either goes on for longer while something is in doubt.
+        About 85 s, or about 180 s for follow-up. Either goes on for longer while something is in doubt.
     norms : path or Norms, optional
         From ``isopter norms``.
     earlier : Recording, optional
