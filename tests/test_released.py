@@ -3,6 +3,7 @@
 import datetime
 import json
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -81,3 +82,17 @@ def test_an_exam_resumes(stored, cli):
     after = pl.read_csv(stored / "exam/right.csv")
     assert after.head(len(before)).equals(before)
     assert after[len(before) :].select("trial", "eye").unique().rows() == [("trial-3", "right")]
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    {
+        "fourier": "fit_polygons evaluate transform Contours",
+        "masks": "trace_mask fit_masks rasterise",
+        "interpolation": "interpolate",
+        "overlap": "iou radial_errors boundary_error",
+        "statistics": "expected_iou iou_sd",
+    }.items(),
+)
+def test_the_contour_modules_hold_what_the_released_manual_says(module, names):
+    assert set(names.split()) <= set(dir(import_module(f"isopter.contour.{module}")))

@@ -1,4 +1,4 @@
-from .contour.contours import Contours as Contours
+from .contour.fourier import Contours as Contours
 from .contour.statistics import expected_iou as expected_iou
 from .contour.statistics import iou_sd as iou_sd
 from .data.participant import Participant as Participant

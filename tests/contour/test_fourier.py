@@ -6,10 +6,8 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isopter.contour import contours, fitting, overlap, statistics
-from isopter.contour.contours import Contours
-from isopter.contour.fitting import fit_polygons, fit_smooth
-from isopter.contour.fourier import evaluate, transform
+from isopter.contour import fourier, overlap, statistics
+from isopter.contour.fourier import Contours, evaluate, fit_polygons, fit_smooth, transform
 from isopter.contour.interpolation import interpolate
 from isopter.contour.masks import fit_masks, rasterise
 from isopter.contour.overlap import iou
@@ -30,7 +28,7 @@ def flower(depth, petals=3, count=400):
     return 10 * (1 + depth * np.cos(petals * t + 1))[:, None] * np.column_stack([np.cos(t), np.sin(t)])
 
 
-@pytest.mark.parametrize("module", [contours, fitting, overlap, statistics])
+@pytest.mark.parametrize("module", [fourier, overlap, statistics])
 def test_examples_in_docstrings(module):
     outcome = doctest.testmod(module)
     assert outcome.attempted and not outcome.failed

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from isopter import Contours, InputError
-from isopter.contour.fitting import fit_polygons
+from isopter.contour.fourier import fit_polygons
 from isopter.io.media.images import write_png
 from isopter.io.media.labels import _run_lengths, read_labels, write_labelme
 

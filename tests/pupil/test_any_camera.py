@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import isopter
-from isopter.contour.fitting import fit_polygons
+from isopter.contour.fourier import fit_polygons
 from isopter.contour.masks import rasterise
 from isopter.contour.overlap import iou
 from isopter.io.media.video import read_video

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from isopter import Contours
-from isopter.contour.fitting import fit_polygons
+from isopter.contour.fourier import fit_polygons
 from isopter.simulate.eyes.anatomy import Pose, draw_anatomy, project, pupil_outline
 from isopter.simulate.eyes.ball import paint_ball
 from isopter.simulate.eyes.canvas import Canvas, rotation

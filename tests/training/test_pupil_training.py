@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import isopter
-from isopter.contour.fitting import fit_polygons
-from isopter.contour.fourier import evaluate, transform
+from isopter.contour.fourier import evaluate, fit_polygons, transform
 from isopter.contour.masks import rasterise
 from isopter.io.media.images import write_png
 from isopter.io.media.labels import write_labelme

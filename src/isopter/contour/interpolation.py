@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isopter.contour.contours import Contours
+from isopter.contour.fourier import Contours
 from isopter.errors import InputError
 
 

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 from contourpy import contour_generator
 
-from isopter.contour.fitting import fit_polygons
-from isopter.contour.fourier import MODES, evaluate
+from isopter.contour.fourier import MODES, evaluate, fit_polygons
 
 OUTLINE_POINTS = 512  # the polygon then lacks 0.003% of the curve's area
 _LEVEL = 0.4999  # just under a half, so that pixels which touch at a corner are joined

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from isopter.checks import instance
-from isopter.contour.contours import Contours
-from isopter.contour.fourier import MODES, coefficient_names
+from isopter.contour.fourier import MODES, Contours, coefficient_names
 from isopter.data.recording import Eye
 from isopter.errors import InputError
 from isopter.view import View

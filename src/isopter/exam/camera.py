@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from isopter.calibrate.camera_gaze import pupil_features
-from isopter.contour.contours import Contours
+from isopter.contour.fourier import Contours
 from isopter.data.recording import Eye
 from isopter.errors import InputError
 from isopter.exam.settings import ExamSettings

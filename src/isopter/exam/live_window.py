@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pyglet
 
-from isopter.contour.contours import Contours
+from isopter.contour.fourier import Contours
 from isopter.errors import InputError
 from isopter.plot.overlay import draw_overlay
 

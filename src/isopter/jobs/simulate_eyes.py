@@ -15,8 +15,7 @@ from numpy.random import Generator
 from isopter import checks
 from isopter.batch.progress import Advance, Progress, no_progress
 from isopter.calibrate.synchronise import end_to_end
-from isopter.contour.contours import Contours
-from isopter.contour.fitting import fit_polygons
+from isopter.contour.fourier import Contours, fit_polygons
 from isopter.contour.masks import rasterise
 from isopter.data.pupils import PupilSeries
 from isopter.data.recording import Recording

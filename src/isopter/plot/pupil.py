@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from isopter.checks import array, instance, whole_number
-from isopter.contour.contours import Contours
+from isopter.contour.fourier import Contours
 from isopter.data.pupils import PupilSeries
 from isopter.errors import InputError
 from isopter.gaze.sampling import GAP_PERIODS, runs

@@ -1,6 +1,6 @@
 """Blinks, from what the lids do: a frame in which the pupil was only missed is no blink."""
 
-from isopter.contour.contours import Contours
+from isopter.contour.fourier import Contours
 from isopter.pupil.findings import Findings
 
 _CLOSING = 0.5  # of the eye's usual opening

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from isopter.checks import array, as_path, choice, instance, number, whole_number
-from isopter.contour.contours import Contours
+from isopter.contour.fourier import Contours
 from isopter.errors import InputError
 from isopter.pupil.blinks import still_contours
 from isopter.pupil.findings import BEST_IOU

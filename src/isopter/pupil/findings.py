@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isopter.contour.contours import Contours
-from isopter.contour.fitting import fit_smooth
-from isopter.contour.fourier import MODES, basis
+from isopter.contour.fourier import MODES, Contours, basis, fit_smooth
 from isopter.pupil import rays
 
 # The networks' confidence forgives errors within the blur of the edge, which cost a small pupil more of its

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from isopter.contour.contours import Contours
-from isopter.contour.fourier import transform
+from isopter.contour.fourier import Contours, transform
 from isopter.data.frame import Frame
 from isopter.pupil.frames import to_grey
 from isopter.pupil.segment import EyeView

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopter.contour.contours import Contours
-from isopter.contour.fourier import transform
+from isopter.contour.fourier import Contours, transform
 from isopter.data.frame import Frame
 from isopter.data.pupils import PupilSeries
 from isopter.data.recording import Eye

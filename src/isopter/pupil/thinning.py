@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from isopter.contour.contours import Contours
+from isopter.contour.fourier import Contours
 from isopter.contour.interpolation import interpolate
 from isopter.gaze.sampling import GAP_PERIODS
 from isopter.pupil.detector import PupilDetector

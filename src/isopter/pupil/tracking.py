@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from isopter.contour.contours import Contours
+from isopter.contour.fourier import Contours
 from isopter.errors import InputError
 from isopter.pupil.blinks import still_contours, video_contours
 from isopter.pupil.findings import Findings

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from isopter import checks
-from isopter.contour.contours import Contours
+from isopter.contour.fourier import Contours
 from isopter.errors import InputError
 from isopter.pupillometry.eye_fit import Fit, Views, aim, fit_center, possible_tilt, turn
 from isopter.pupillometry.optics import PUPIL_MM, square

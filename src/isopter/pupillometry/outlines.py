@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopter.contour.contours import Contours
+from isopter.contour.fourier import Contours
 from isopter.pupillometry.optics import dot, square
 
 POINTS = 12  # enough that no mode of a contour folds onto the size, the centre or the stretch

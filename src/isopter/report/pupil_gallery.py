@@ -8,8 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from isopter.contour.contours import Contours
-from isopter.contour.fourier import transform
+from isopter.contour.fourier import Contours, transform
 from isopter.data.frame import Frame
 from isopter.gaze.sampling import runs
 from isopter.plot.overlay import draw_overlay

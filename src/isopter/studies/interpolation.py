@@ -10,8 +10,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from isopter.batch.names import distinct
-from isopter.contour.contours import Contours
-from isopter.contour.fourier import coefficient_names
+from isopter.contour.fourier import Contours, coefficient_names
 from isopter.contour.interpolation import interpolate
 from isopter.contour.overlap import iou
 from isopter.errors import InputError

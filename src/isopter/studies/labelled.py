@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.random import Generator
 
-from isopter.contour.fitting import fit_polygons
+from isopter.contour.fourier import fit_polygons
 from isopter.contour.masks import rasterise
 from isopter.io.media.images import read_labelled
 from isopter.io.output import claim, whole_file, whole_files

@@ -7,8 +7,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from isopter.batch.progress import Progress, no_progress
-from isopter.contour.fitting import fit_polygons
-from isopter.contour.fourier import evaluate
+from isopter.contour.fourier import evaluate, fit_polygons
 from isopter.contour.masks import OUTLINE_POINTS, trace_mask
 from isopter.contour.overlap import boundary_error, iou
 from isopter.errors import InputError

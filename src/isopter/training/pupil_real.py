@@ -8,8 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from isopter.contour.fitting import fit_polygons
-from isopter.contour.fourier import coefficient_names, evaluate
+from isopter.contour.fourier import coefficient_names, evaluate, fit_polygons
 from isopter.errors import InputError
 from isopter.pupil.frames import to_grey
 from isopter.simulate.eyes.edits import OUTLINE_POINTS

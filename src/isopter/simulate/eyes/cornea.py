@@ -6,8 +6,7 @@ Vectors are in mm in the camera's frame: x right, y down, z away. Images are tan
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isopter.contour.fitting import fit_smooth
-from isopter.contour.fourier import FIRST_MODE
+from isopter.contour.fourier import FIRST_MODE, fit_smooth
 from isopter.pupillometry.optics import CORNEA_MM, CORNEA_RADIUS_MM, INDEX, PUPIL_MM
 
 IRIS_RADIUS_MM = 5.9
