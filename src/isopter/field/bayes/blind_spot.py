@@ -30,7 +30,7 @@ _STRAYING, _WANDER_DEG = 0.5, 2.0  # a dot that wanders further than this may co
 _ECCENTRIC_SHARES, _SCOTOMA_SHARE, _SCOTOMA_LEAK = {False: 0.06, True: 0.7}, 0.04, 0.15
 _SURE_ODDS = 1e4
 # A tracker is well or poorly calibrated, or else was calibrated on the dot, which hides any steady offset.
-_TRACKER_SDS_DEG, _ON_TASK_SHARE, _ON_TASK_SD_DEG = (1.0, 3.5), 0.15, 0.7
+_TRACKER_SDS_DEG, _ON_TASK_SHARE, _ON_TASK_SD_DEG = (1.0, 3.5), 0.04, 0.7
 
 
 def _normal(offset: np.ndarray | complex, sd_deg: float) -> np.ndarray:
