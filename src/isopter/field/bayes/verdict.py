@@ -15,7 +15,7 @@ _FULL_TEST_ODDS = 0.02  # of a local defect, that a full test leaves in a health
 
 # A local defect is a cluster, or one deep location.
 CLUSTER_DB, _CLUSTER_SIZE, _DEEP_DB, _HEALTHY_MEAN_DB = -5.0, 3, -14.0, -2.5
-_WRONG_EYE_CHANCE, _FOUND_ODDS = 0.88, 10.0
+_WRONG_EYE_CHANCE, _FOUND_ODDS = 0.7, 10.0
 _RULED_OUT_ODDS, _MOST = 6.0, 0.75
 _FADING_DB = 3.0  # a loss this much shallower than can be ruled out still leaves signs
 # A general loss is flagged, borderline and abnormal at these depths, beyond a share of the scale's SD.
@@ -101,7 +101,8 @@ def detectable_loss_db(posterior: Posterior) -> float:
 def blind_spot(posterior: Posterior) -> BlindSpot:
     """With the eye unknown, one on either side counts as found."""
     anatomy = posterior.anatomy
-    if anatomy.sides[OWN] < 1 - _WRONG_EYE_CHANCE and anatomy.sides[ABSENT] > anatomy.sides[OTHER]:
+    # The other eye's blind spot is partly taken for a scotoma, so it is named on less evidence than none is.
+    if anatomy.sides[OWN] < 1 - _WRONG_EYE_CHANCE and anatomy.sides[ABSENT] > 2 * anatomy.sides[OTHER]:
         return BlindSpot(outcome="absent")
     other = bool(posterior.eye) and anatomy.sides[OWN] < 1 - _WRONG_EYE_CHANCE
     if not other and (anatomy.odds_of_any < _FOUND_ODDS or anatomy.sides.max() < 0.9):
