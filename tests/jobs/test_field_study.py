@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import isopter
 from isopter.field import grid
+from isopter.field.sensitivity import normal_db
 from isopter.io.trackers.recordings import write_recording
 from isopter.simulate.fields import scotoma_field
 from isopter.simulate.observer import observe
@@ -127,7 +128,11 @@ def test_the_visualfields_table_turns_a_left_eye_to_right_eye_orientation(cli, r
     assert (row["eye"], row["date"], row["duration"]) == ("OS", "2025-03-31", "00:02:00")
     sensitivity_db = np.array([row[f"l{number}"] or "nan" for number in range(1, 55)], float)
     temporal = grid.HUMPHREY_DEG[:, 0] > 0
-    assert np.nanmax(sensitivity_db[temporal]) < 20 < 25 < np.nanmean(sensitivity_db[~temporal])
+    normal = normal_db(grid.HUMPHREY_DEG, 61)
+    assert (
+        np.nanmax((sensitivity_db - normal)[temporal]) < -9.9
+    )  # a bound may be as high as the limit of loss
+    assert np.nanmean(sensitivity_db[temporal]) < 20 < 25 < np.nanmean(sensitivity_db[~temporal])
     assert np.isnan(sensitivity_db[[25, 34]]).all()
 
 
