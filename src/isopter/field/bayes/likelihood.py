@@ -8,6 +8,7 @@ from isopter.field.bayes.events import KINDS, Events
 from isopter.field.bayes.responses import Person, Responses
 
 _SLOPE_RANGE_DB = (17.0, 33.0)  # of sensitivity; the curve flattens no further below it (Henson et al. 2000)
+_USUAL_DB = np.array(30.0)  # a healthy sensitivity
 _AIM_FLOOR_DEG = 7.0  # scatter grows as if the distance were this much longer
 _SHORT_GAIN, _SHORT_SD = 0.6, 0.2
 _IMPATIENCE_S = 0.08  # the time over which search sets in
@@ -22,17 +23,28 @@ def _logistic(x: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * x)
 
 
+def _wavering_db(person: Person, sensitivity_db: np.ndarray) -> np.ndarray:
+    """The logistic scale by which sensitivity varies from moment to moment."""
+    return person.slope_db / 1.7 * np.exp(person.slope_growth * (30 - sensitivity_db.clip(*_SLOPE_RANGE_DB)))
+
+
 def chance_of_seeing(person: Person, margin_db: np.ndarray, sensitivity_db: np.ndarray) -> np.ndarray:
     """The frequency-of-seeing curve (1)."""
-    sd_db = person.slope_db * np.exp(person.slope_growth * (30 - sensitivity_db.clip(*_SLOPE_RANGE_DB)))
-    return _logistic(1.7 * margin_db / sd_db)
+    return _logistic(margin_db / _wavering_db(person, sensitivity_db))
 
 
-def median_latency_s(person: Person, retinal: np.ndarray, margin_db: np.ndarray) -> np.ndarray:
-    """After a jump to a complex position on the retina (2)."""
+def median_latency_s(
+    person: Person, retinal: np.ndarray, margin_db: np.ndarray, sensitivity_db: np.ndarray = _USUAL_DB
+) -> np.ndarray:
+    """After a jump to a complex position on the retina (2).
+
+    The delay follows the margin of the moment. Among the moments in which a dot is seen, its median is above 0.
+    """
+    scale_db = _wavering_db(person, sensitivity_db)
+    felt_db = scale_db * np.log(2 + np.exp(np.minimum(margin_db / scale_db, 60)))
     eccentricity_deg = np.abs(retinal)
     downward = person.downward_delay * np.maximum(-retinal.imag, 0) / (eccentricity_deg + 1e-6)
-    dim = person.dim_delay * np.exp(-np.maximum(margin_db, -1) / person.dim_db)
+    dim = person.dim_delay * np.exp(-felt_db / person.dim_db)
     return person.latency_s * (1 + person.latency_per_deg * eccentricity_deg + downward + dim)
 
 
@@ -113,7 +125,7 @@ class Likelihood:
             return early * (calm * other) + (early - late) * (calm * aimed / (self.moved_s - self.waited_s))
 
         timely = answer(
-            median_latency_s(person, self.retinal, margin_db),
+            median_latency_s(person, self.retinal, margin_db, sensitivity_db),
             np.sqrt(person.latency_spread**2 + self.extra_spread**2 + _PLACE_SPREAD**2),
         )
         late = answer(shared.late_factor * person.latency_s, np.hypot(shared.late_spread, self.extra_spread))
