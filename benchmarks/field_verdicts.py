@@ -86,6 +86,7 @@ def run(task, seed, family, protocol):
         slowest_s = max(slowest_s, planning_s + time.process_time() - began)
     result = test.result()
     low, high = result.mean_deviation_interval_db or (np.nan, np.nan)
+    least, most = result.pattern_sd_interval_db or (np.nan, np.nan)
     spans = np.array(
         [
             at.deviation_interval_db if at.tested and at.deviation_interval_db else [np.nan] * 2
@@ -104,6 +105,9 @@ def run(task, seed, family, protocol):
         "true_db": field.mean_deviation_db,
         "mean_deviation_db": result.mean_deviation_db,
         "covered": None if np.isnan(low) else low <= field.mean_deviation_db <= high,
+        "pattern_covered": None
+        if np.isnan(low)
+        else least <= indices.pattern_sd_db(field.deviation_db) <= most,
         "locations_covered": covered.mean() if len(covered) else None,
         "tested": sum(at.tested for at in result.locations),
         "eye_doubted": bool(result.blind_spot) and result.blind_spot.outcome in ("other side", "absent"),
@@ -143,6 +147,8 @@ def measures():
             share(verdict == "normal"),
         ),
         ("Mean deviation's interval covers", clinic, "85 to 95%", share(pl.col("covered"))),
+        ("The same, in severe loss", ["severe"], "", share(pl.col("covered"))),
+        ("Pattern SD's interval covers", clinic, "", share(pl.col("pattern_covered"))),
         (
             "Mean deviation's error, dB: mean, SD",
             clinic,
@@ -157,7 +163,7 @@ def measures():
         ("The right eye doubted", right_eye, "At most 5%", share(pl.col("eye_doubted"))),
         ("Median time an eye, s", clinic, "At most 85", figure("{:.0f}", pl.col("seconds").median())),
         ("Tests of over 85 s", clinic, "", share(pl.col("seconds") > 85)),
-        ("Locations tested, median", clinic, "", figure("{:.0f}", pl.col("tested").median())),
+        ("All 52 locations tested", clinic, "", share(pl.col("tested") == 52)),
         (
             "An eye's slowest step, median ms of CPU",
             clinic,

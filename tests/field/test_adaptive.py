@@ -126,6 +126,12 @@ def test_someone_who_does_not_try_is_unreliable(effort):
     assert sit(scotoma_field(), until_s=60, traits=traits)[0].result().verdict == "unreliable"
 
 
+def test_pattern_sd_leaves_room_for_a_loss_that_is_deeper_or_shallower_to_a_humphrey():
+    result = sit(humphrey_field(-12.0 * (Y_DEG > 0)))[0].result()
+    low_db, high_db = result.pattern_sd_interval_db
+    assert low_db < 0.75 * result.pattern_sd_db < 1.3 * result.pattern_sd_db < high_db
+
+
 def test_most_people_who_often_lapse_are_not_judged_good():
     people = [draw_observer(np.random.default_rng(s))._replace(lapses_hz=0.4, lapse_s=1.0) for s in range(5)]
     results = [sit(scotoma_field(), traits=traits)[0].result() for traits in people]

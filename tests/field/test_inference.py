@@ -136,7 +136,7 @@ def test_the_likelihood_is_a_probability_over_all_outcomes(margin_db):
 @pytest.mark.parametrize("latency_s", [0.17, 0.45])
 def test_slowness_goes_to_the_person_and_not_to_the_field(latency_s):
     rng = np.random.default_rng(0)
-    points = np.tile(grid.locations_deg() @ [1, 1j], 2)
+    points = np.tile(grid.PLACES, 2)
     contrast = np.repeat([0.3, 2.0], 52)
     posterior = infer(
         jumps(points, contrast, latency_s * rng.lognormal(0, 0.15, 104)), "right", 55, Scale(), Viewing()
@@ -147,10 +147,33 @@ def test_slowness_goes_to_the_person_and_not_to_the_field(latency_s):
     assert posterior.draw(200).deviation_db.mean() > -1.5
 
 
+def test_a_quick_answer_in_a_lucky_moment_does_not_clear_a_deep_loss():
+    """In damage a dot at threshold is often seen well, and then answered nearly as soon as a plain one."""
+    responses = load_responses()
+    person, likelihood = (
+        Person(*np.exp(responses.log_prior()[0])),
+        Likelihood.of(jumps([10j], 1, [0.23]), responses),
+    )
+    _, table = likelihood.unseen_and_seen(person, np.array([0.0, 25.0]), np.array([5.0, 30.0]))
+    assert table[0, 0] > 0.1 * table[0, 1]
+
+
+def test_a_location_is_tested_by_a_late_answer_but_not_by_an_answer_beside_it():
+    points = [-9 + 9j, 12 - 12j, *grid.PLACES[:6]]
+    events = jumps(points, 3.0, [1.25, 0.3, *[0.25] * 6])
+    posterior = infer(
+        replace(events, saccade=events.saccade * np.r_[0.4, [1] * 7]), "right", 55, Scale(), Viewing()
+    )
+    late, beside = np.abs(grid.PLACES - points[0]) < 1, np.abs(grid.PLACES - points[1]) < 5
+    assert posterior.tested[late].all()
+    assert not posterior.settled()[late].any()
+    assert not posterior.tested[beside].any()
+
+
 def test_intervals_cover_nine_truths_in_ten():
     """Fields from the prior, on benches as uncertain as is assumed, for people that nothing was fitted to."""
     rng = np.random.default_rng(0)
-    locations, means = [], []
+    locations, means, bounds = [], [], []
     for deviation_db in load_prior().sample(rng, 60):
         field = humphrey_field(deviation_db)
         person = SimulatedPerson(
@@ -166,6 +189,10 @@ def test_intervals_cover_nine_truths_in_ten():
             )
             low_db, high_db = result.mean_deviation_interval_db
             means.append(low_db <= field.mean_deviation_db <= high_db)
+            bounds += table.filter("below_range").select("deviation_db", "deviation_high_db", "truth").rows()
     assert len(means) > 55
     assert 0.85 < np.mean(locations) < 0.96
     assert 0.8 < np.mean(means) < 0.99  # 90%, give or take 2.5 standard errors
+    bound_db, high_db, truth_db = np.transpose(bounds)
+    assert (bound_db == high_db).all()
+    assert np.mean(truth_db <= bound_db) > 0.9

@@ -129,7 +129,7 @@ def test_the_visualfields_table_turns_a_left_eye_to_right_eye_orientation(cli, r
     sensitivity_db = np.array([row[f"l{number}"] or "nan" for number in range(1, 55)], float)
     temporal = grid.HUMPHREY_DEG[:, 0] > 0
     normal = normal_db(grid.HUMPHREY_DEG, 61)
-    assert np.nanmax((sensitivity_db - normal)[temporal]) < -9.9  # the highest that a bound may be
+    assert np.nanmax((sensitivity_db - normal)[temporal]) < -9.9
     assert np.nanmean(sensitivity_db[temporal]) < 20 < 25 < np.nanmean(sensitivity_db[~temporal])
     assert np.isnan(sensitivity_db[[25, 34]]).all()
 

@@ -11,6 +11,7 @@ from isopter.field.bayes.blind_spot import Viewing
 from isopter.field.bayes.events import Events
 from isopter.field.bayes.fields import LEVELS_DB
 from isopter.field.bayes.posterior import Posterior, infer
+from isopter.field.bayes.prior import bell
 from isopter.field.indices import NORMAL_SD_DB
 from isopter.field.sensitivity import DOT_ADVANTAGE_DB, PIVOT_DEG, Scale
 
@@ -65,22 +66,17 @@ def fit_scale(eyes: Sequence[KnownEye]) -> Scale:
     return Scale(scale.advantage_db, round(float(np.hypot(sd_db, PERSON_SD_DB)), 2), scale.db_per_deg)
 
 
-def _bell(values: np.ndarray, sd: np.ndarray | float) -> np.ndarray:
-    density = np.exp(-0.5 * np.minimum((values / sd) ** 2, 100))
-    return density / density.sum(axis=-1, keepdims=True)
-
-
 def _log_likelihood(posterior: Posterior, humphrey_db: np.ndarray | None) -> np.ndarray:
     """(slopes, errors): of this eye's events, were the posterior's scale wrong by that much."""
     truth_db = np.zeros(len(NORMAL_SD_DB)) if humphrey_db is None else humphrey_db
     sd_db = np.minimum(NORMAL_SD_DB + _RETEST_SD_PER_DB * np.maximum(-truth_db, 0), _WORST_SD_DB)
     logs = np.zeros((len(_SLOPES_DB_PER_DEG), len(_ERRORS_DB)))
     for at in np.flatnonzero(np.isfinite(truth_db)):
-        blur = _bell(LEVELS_DB - LEVELS_DB[:, None], sd_db[at])
+        blur = bell(LEVELS_DB, LEVELS_DB[:, None], sd_db[at])
         blurred = blur @ posterior.fields.likelihood[at]
         level_db = truth_db[at] + _ERRORS_DB + _SLOPES_DB_PER_DEG[:, None] * _FURTHER_DEG[at]
         logs += np.interp(level_db, LEVELS_DB, np.log(blurred + 0.002 * blurred.max()))
-    apart_db = _ERRORS_DB - _ERRORS_DB[:, None]
     own_sd_db = float(np.hypot(PERSON_SD_DB, _CONTROL_SD_DB if humphrey_db is None else _HUMPHREY_SD_DB))
-    people = (1 - _ODD_SHARE) * _bell(apart_db, own_sd_db) + _ODD_SHARE * _bell(apart_db, _ODD_SD_DB)
+    usual, odd = (bell(_ERRORS_DB, _ERRORS_DB[:, None], sd) for sd in (own_sd_db, _ODD_SD_DB))
+    people = (1 - _ODD_SHARE) * usual + _ODD_SHARE * odd
     return np.log(np.exp(logs - logs.max()) @ people.T + 1e-30)

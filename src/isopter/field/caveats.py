@@ -1,11 +1,12 @@
 """What a result may claim, by any method, and what its reader must know."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from isopter.data.recording import CleanTrial, Eye
-from isopter.data.result import Estimate, Flag, FlagCode
+from isopter.data.result import Estimate, Flag, FlagCode, Verdict
 from isopter.field import grid
 from isopter.field.contrast import contrast_range
 from isopter.field.norms import Norms
@@ -22,12 +23,7 @@ def within_evidence(
     extent = f"the dot tested {tested.sum()} of the {len(tested)} locations"
     # The paper's methods end their own headline with the extent.
     finding = estimate.reason.removesuffix(f"; {extent}.")
-    contrasts = contrast_range(trials)
-
-    def unreliable(reason: str) -> Estimate:
-        update = {"verdict": "unreliable", "pattern": "other", "reason": reason, "detectable_loss_db": None}
-        return estimate.model_copy(update=update)
-
+    contrasts, unreliable = contrast_range(trials), partial(_withdrawn, estimate, "unreliable")
     if estimate.verdict == "unreliable":
         return estimate
     if estimate.verdict != "abnormal" and (advice := _too_little(tested, trials)):
@@ -45,6 +41,20 @@ def within_evidence(
     )
     reason = f"{finding}; {extent}, where a loss of {depth_db:.0f} dB or more could have been found."
     return estimate.model_copy(update={"reason": reason, "detectable_loss_db": depth_db})
+
+
+def overlooked(estimate: Estimate) -> Estimate:
+    """A paper's method's estimate of normal, for an eye whose answers show a local loss."""
+    reason = (
+        "This method's measure is within normal limits, but the answers to the dot show a local loss "
+        "that is too small or too shallow for it: see method bayes."
+    )
+    return _withdrawn(estimate, "borderline", reason)
+
+
+def _withdrawn(estimate: Estimate, verdict: Verdict, reason: str) -> Estimate:
+    update = {"verdict": verdict, "pattern": "other", "reason": reason, "detectable_loss_db": None}
+    return estimate.model_copy(update=update)
 
 
 def _too_little(tested: np.ndarray, trials: Sequence[CleanTrial]) -> str | None:

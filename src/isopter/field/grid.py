@@ -19,6 +19,8 @@ HUMPHREY_DEG = np.array([(x, y) for y, (a, b) in _ROWS.items() for x in range(a,
 OUTSIDE_BLIND_SPOT = ~((HUMPHREY_DEG[:, 0] == 15) & (np.abs(HUMPHREY_DEG[:, 1]) == 3))
 """Which of the 54 are the 52 that results report."""
 _LOCATIONS = HUMPHREY_DEG[OUTSIDE_BLIND_SPOT]
+PLACES = _LOCATIONS @ [1, 1j]
+"""The 52 as complex numbers, x + iy."""
 UPSIDE_DOWN = np.lexsort((_LOCATIONS[:, 0], _LOCATIONS[:, 1]))
 """For each of the 52, the index of its mirror image across the horizontal meridian."""
 

@@ -28,14 +28,6 @@ from isopter.gaze.quality import accuracy_deg, easiest
 from isopter.gaze.sampling import length
 from isopter.threads import one_blas_thread
 
-_OVERLOOKED = {
-    "verdict": "borderline",
-    "pattern": "other",
-    "reason": "This method's measure is within normal limits, but the answers to the dot show a local loss "
-    "that is too small or too shallow for it: see method bayes.",
-    "detectable_loss_db": None,
-}
-
 
 @one_blas_thread()
 def map_field(
@@ -100,7 +92,7 @@ def map_field(
     if posterior:
         estimate = estimate.model_copy(update={"blind_spot": verdict.blind_spot(posterior)})
         if method != "bayes" and estimate.verdict == "normal" and verdict.clear_defect(posterior):
-            estimate = estimate.model_copy(update=_OVERLOOKED)
+            estimate = caveats.overlooked(estimate)
     if not prepared.problem:
         estimate = caveats.with_flags(
             estimate,

@@ -9,6 +9,7 @@ from isopter.checks import number
 DEFAULT_AGE_YEARS = 55.0
 GOLDMANN_DB = 25.0  # a size III spot of Weber contrast 1 on a Humphrey's background
 DOT_ADVANTAGE_DB = 6.0  # how much easier the larger, moving dot is: assumed, until a clinic measures it
+DEPTH_LOG_SD = 0.2  # of a local loss's depth to that spot, over its depth to the dot; assumed
 NORMS_AGES_YEARS = (40.0, 85.0)  # of the healthy people behind the hill of vision and the limits
 PIVOT_DEG = 15.0  # the eccentricity at which the dot's advantage is stated
 

@@ -31,11 +31,10 @@ _PLAIN_DB = 10.0  # a dot this far above threshold is plain to see, and scatters
 _FIRST_PROBE, _MOST_PROBES, _MOST_HIDDEN = 5, 22, 4  # of the blind spot
 _FOUND_ODDS, _SURE = 30.0, 0.96
 
-_LOCATIONS = grid.locations_deg() @ [1, 1j]
 # Some people's blind spot reaches the locations beside it, so those are tested a little further from it.
-_AWAY = np.exp(1j * np.angle(_LOCATIONS - complex(*grid.BLIND_SPOT_DEG)))
-_AIMED = _LOCATIONS + 0.8 * _AWAY * (grid.blind_spot_distance(grid.locations_deg(), "right") < 2.3)
-_CENTRAL = np.maximum(np.abs(_LOCATIONS.real), np.abs(_LOCATIONS.imag)) < 10
+_AWAY = np.exp(1j * np.angle(grid.PLACES - complex(*grid.BLIND_SPOT_DEG)))
+_AIMED = grid.PLACES + 0.8 * _AWAY * (grid.blind_spot_distance(grid.locations_deg(), "right") < 2.3)
+_CENTRAL = np.maximum(np.abs(grid.PLACES.real), np.abs(grid.PLACES.imag)) < 10
 
 
 def reachable(reach_deg: np.ndarray) -> np.ndarray:
@@ -81,11 +80,11 @@ class Aim:
         return self._posterior.mirrored(_AIMED - self._posterior.locus)
 
     def untested(self, level: int = 0) -> np.ndarray:
-        """The locations within reach that are neither settled nor given up. See ``tested_by``."""
+        """The locations within reach that are neither settled nor given up. See ``settled``."""
         jumps = self._jumps()
         possible = reachable(self._reach) & (np.abs(jumps) > NEAR_DEG + 1)
         tries = np.bincount(self._asked, minlength=len(jumps))
-        return possible & ~self._posterior.tested_by(_MARGIN, level) & (tries < _TRIES)
+        return possible & ~self._posterior.settled(_MARGIN, level) & (tries < _TRIES)
 
     def _owed(self) -> np.ndarray:
         """Sight is not enough where the field looks healthy: a very bright dot shows through a deep loss."""
@@ -108,7 +107,7 @@ class Aim:
 
     def plain_contrast(self) -> float:
         """One that this eye sees easily near the centre, if any."""
-        posterior, central = self._posterior, np.abs(_LOCATIONS) < 5
+        posterior, central = self._posterior, np.abs(grid.PLACES) < 5
         needed_db = posterior.scale.needed_db(
             self._contrasts, grid.locations_deg()[central, None], posterior.age
         )
@@ -198,7 +197,7 @@ class Aim:
         if hidden[best] < 0.8 * hidden.max() or not self._fits(places[best], 0):
             return None
         point = blind_spot.CELLS[best] + posterior.locus
-        around = np.abs(_LOCATIONS - point).argsort()[:4]
+        around = np.abs(grid.PLACES - point).argsort()[:4]
         needed_db = posterior.scale.needed_db(
             self._contrasts, np.array([point.real, point.imag]), posterior.age
         )

@@ -18,7 +18,7 @@ _SIDES = {
 }  # by whether the eye is known
 
 CELLS = (grid.mesh_deg(np.arange(-27.5, 28, 1.25), np.arange(-14, 12, 1.25)) @ [1, 1j]).ravel()
-_LOCATIONS, _TESTS_DEG, _BLIND_SHARE = grid.locations_deg() @ [1, 1j], 2.0, 0.02
+_TESTS_DEG = 2.0  # a dot this near a location tests it
 _LOCI = (grid.mesh_deg(np.arange(-12, 13, 1.5), np.arange(-12, 13, 1.5)) @ [1, 1j]).ravel()
 _LOCI = np.r_[0, _LOCI[(np.abs(_LOCI) > 2.5) & (np.abs(_LOCI) < 12.5) & (np.abs(_LOCI.real) < 10)]]
 _LOCI_SHARES = 1 / np.abs(_LOCI[1:]) / (1 / np.abs(_LOCI[1:])).sum()  # every distance is as likely
@@ -28,7 +28,8 @@ _EDGE, _LEAK = 0.16, 0.03  # the softness of its edge, in radii; the dots in it 
 _STRAYING, _WANDER_DEG = 0.5, 2.0  # a dot that wanders further than this may come out of hiding
 # Eccentric viewing is as common as this, and is there to look past a scotoma around the fovea.
 _ECCENTRIC_SHARES, _SCOTOMA_SHARE, _SCOTOMA_LEAK = {False: 0.06, True: 0.7}, 0.04, 0.15
-_SURE_ODDS = 1e4
+# The chances that a location is blind by itself, and that a scotoma has a shape which no locus explains.
+_BLIND_SHARE, _ODD_SCOTOMA_SHARE = 0.02, 1e-4
 # A tracker is well or poorly calibrated, or else was calibrated on the dot, which hides any steady offset.
 _TRACKER_SDS_DEG, _ON_TASK_SHARE, _ON_TASK_SD_DEG = (1.0, 3.5), 0.04, 0.7
 
@@ -97,7 +98,7 @@ class Overlaps:
         event, cell = np.nonzero(inside > 0.01)
         depth = 1 - np.abs(points[:, None] + _LOCI[1:]) / np.abs(_LOCI[1:])
         in_scotoma = (1 - _SCOTOMA_LEAK) * stays * np.clip(2.5 * depth, 0, 1)
-        apart_deg = np.column_stack([np.abs(points[:, None] - _LOCATIONS), np.full(len(points), _TESTS_DEG)])
+        apart_deg = np.column_stack([np.abs(points[:, None] - grid.PLACES), np.full(len(points), _TESTS_DEG)])
         return cls(event, cell, inside[event, cell], apart_deg.argmin(axis=1)[event], in_scotoma)
 
     def then(self, later: "Overlaps") -> "Overlaps":
@@ -142,6 +143,11 @@ class Anatomy:
         return _cells_inside() @ (self.cells[side] / self.cells[side].sum()).astype(np.float32)
 
 
+def _beside(logs: np.ndarray, chance: float) -> np.ndarray:
+    """Log Bayes factors for a cause of some misses, where another with this chance would explain them too."""
+    return logs - np.log1p(chance * np.expm1(logs.clip(0, 200)))
+
+
 def weigh_anatomy(
     overlaps: Overlaps,
     unseen_over_field: np.ndarray,
@@ -159,21 +165,21 @@ def weigh_anatomy(
     ratio = unseen_over_field[overlaps.event]
     factor = 1 + overlaps.hidden * (ratio - 1)
     places = overlaps.location * len(CELLS) + overlaps.cell
-    logs = np.bincount(places, np.log(factor), (len(_LOCATIONS) + 1) * len(CELLS)).reshape(-1, len(CELLS))
-    # However often one location is missed, it may be blind by itself.
-    cells = np.exp(np.clip(np.minimum(logs[:-1], -np.log(_BLIND_SHARE)).sum(axis=0) + logs[-1], -60, 60))
+    logs = np.bincount(places, np.log(factor), (len(grid.PLACES) + 1) * len(CELLS)).reshape(-1, len(CELLS))
+    log_cells = np.clip(_beside(logs[:-1], _BLIND_SHARE).sum(axis=0) + logs[-1], -60, 60)
 
     logs = np.log1p(overlaps.in_scotoma * (unseen_over_healthy[:, None] - 1))
     # Any other scotoma may have any shape, so dots seen inside count less against it. Misses show that there
     # is a scotoma, but not which locus fits it best.
     scotoma, ragged = (
-        np.exp(each.sum(axis=0).clip(-60, np.log(_SURE_ODDS))) for each in (logs, np.maximum(logs, logs / 2))
+        np.exp(_beside(each.sum(axis=0).clip(-60, 60), _ODD_SCOTOMA_SHARE))
+        for each in (logs, np.maximum(logs, logs / 2))
     )
     anyway = min(_SCOTOMA_SHARE + 2 * lost_share, 1)
     loci = viewing.loci_prior() * np.r_[1 - anyway + anyway * _LOCI_SHARES @ ragged, scotoma]
     if eye_known:  # a gap where the other eye's blind spot would be may be a scotoma just as well
-        cells = np.where(CELLS.real < 0, cells / np.maximum(1 - anyway + anyway * cells, 1), cells)
-    loci /= loci.sum()
+        log_cells = np.where(CELLS.real < 0, _beside(log_cells, anyway), log_cells)
+    cells, loci = np.exp(log_cells), loci / loci.sum()
 
     prior = _SIDES[eye_known]
     joint = prior[:, None] * loci * np.vstack([_placements() @ cells, np.ones(len(loci))])

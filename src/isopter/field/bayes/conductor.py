@@ -37,7 +37,6 @@ _ARRIVED_DEG, _CORRECTING_S = 1.6, 0.4  # an answer that falls shorter is given 
 _SETTLING_S = 0.6  # for an eye that will not come to rest on the dot
 _LEAD_DEG_S, _LONGEST_LEAD_S, _LEAD_EVERY_S = 9.0, 1.5, 4.0
 _CLEAR_ODDS = (0.03, 50.0)  # of a local defect; between these, more jumps may change the verdict
-_SECOND_LOOK_ODDS = 0.008  # an eye that was in doubt at the usual end needs more to be cleared
 _CONTEXT_S = 1.5  # of gaze before a jump; it shows the noise that the saccades after it must exceed
 _TYPICAL_UNTIL = 12  # events; before that, misses would be put down to the person and not the field
 
@@ -65,7 +64,7 @@ class Conductor:
         self.gaze, self.count, self.finished = LiveGaze(), 0, earlier_s >= lengths.most_s
         self._frames = np.empty((round((lengths.most_s + 10) * rate_hz), 3))
         self._earlier_s, self._read_s, self._rng = earlier_s, 0.0, rng
-        self._script, self._doubted = self._run(), False
+        self._script = self._run()
         posterior.anatomy.chance_hidden(OWN)  # fills a cache, which would otherwise cost a frame
 
     @property
@@ -219,7 +218,5 @@ class Conductor:
         """Whether every location is tested, and the verdict clear."""
         if verdict.wrong_eye(self.posterior):
             return True
-        odds = self.posterior.fields.defect_odds
-        self._doubted |= odds > _CLEAR_ODDS[0]
-        clear = not (_SECOND_LOOK_ODDS if self._doubted else _CLEAR_ODDS[0]) < odds < _CLEAR_ODDS[1]
+        clear = not _CLEAR_ODDS[0] < self.posterior.fields.defect_odds < _CLEAR_ODDS[1]
         return clear and not self.aim.untested().any()

@@ -8,13 +8,12 @@ import numpy as np
 from isopter.data.result import Estimate, Flag, Hemifields, Interval, Location
 from isopter.field import grid, indices
 from isopter.field.bayes import verdict as judged
-from isopter.field.bayes.fields import Draws
 from isopter.field.bayes.finding import finding
 from isopter.field.bayes.posterior import LOST_DB, Posterior
 from isopter.field.bayes.prior import P_LEVELS
 from isopter.field.norms import Norms
 from isopter.field.paper.retinal import field_map
-from isopter.field.sensitivity import DEFAULT_AGE_YEARS, normal_db
+from isopter.field.sensitivity import DEFAULT_AGE_YEARS, DEPTH_LOG_SD, normal_db
 
 NORMS = "SUNY-IU age model, with a prior fitted to real fields"
 
@@ -26,20 +25,19 @@ _X_DEG, _Y_DEG = grid.locations_deg().T
 
 def estimate(posterior: Posterior, norms: Norms) -> Estimate:
     """The field that a posterior implies. The same events always give the same numbers."""
-    draws, tested, scale = posterior.draw(DRAWS), posterior.tested, posterior.scale
+    draws, tested, scale = posterior.draw(DRAWS, DEPTH_LOG_SD), posterior.tested, posterior.scale
     deviation_db, in_db = draws.deviation_db, not np.isnan(posterior.events.contrast).any()
     loss = (deviation_db < LOST_DB).mean(axis=0)
     locations = _locations(posterior, deviation_db, loss) if in_db else _chances_only(posterior, loss)
     figures = _figures(posterior, deviation_db) if in_db and tested.any() else {}
-    chance = judged.chance_abnormal(posterior)
-    limit = max(judged.ABNORMAL_CHANCE, norms.bayes_chance_limit or 0)
+    signs = judged.Signs.of(posterior, draws, norms.bayes_chance_limit)
     # Whatever the map shows as lost, the verdict does not pass.
     shown = any(map(_shows_loss, locations)) or any(
         half and half.outcome == "outside normal limits"
         for half in map(figures.get, ("hemifields", "midline"))
     )
-    verdict = judged.verdict(posterior, draws, chance, limit, shown=shown or bool(posterior.locus))
-    pattern, reason = finding(posterior, draws, verdict)
+    verdict = signs.verdict(shown=shown or bool(posterior.locus))
+    pattern, reason = finding(posterior, draws, verdict, signs.excess_db)
     fine_loss = _fine_loss(loss, tested)
     source = f"anchored to {norms.name}" if norms.anchor else "assumed"
     own_limit = (
@@ -55,7 +53,7 @@ def estimate(posterior: Posterior, norms: Norms) -> Estimate:
         detectable_loss_db=judged.detectable_loss_db(posterior)
         if figures and verdict != "abnormal"
         else None,
-        flags=_flags(posterior, draws, locations) if figures else [],
+        flags=_flags(signs, locations) if figures else [],
         locations=locations,
         map=field_map(fine_loss[:, ::-1] if posterior.eye == "left" else fine_loss),
         parameters={
@@ -64,8 +62,8 @@ def estimate(posterior: Posterior, norms: Norms) -> Estimate:
             "dot_advantage_db_per_deg": scale.db_per_deg,
             "age_years": posterior.age or DEFAULT_AGE_YEARS,
             "lost_below_db": LOST_DB,
-            "chance_abnormal": round(chance, 3),
-            "abnormal_above_chance": limit,
+            "chance_abnormal": round(judged.chance_abnormal(posterior), 3),
+            "abnormal_above_chance": round(signs.limit_chance, 3),
             "latency_s": round(float(posterior.person.latency_s), 3),
             "looks": len(posterior.events),
             "person": {name: round(float(value), 3) for name, value in posterior.person._asdict().items()},
@@ -172,11 +170,13 @@ def _locations(posterior: Posterior, deviation_db: np.ndarray, loss: np.ndarray)
     low_db, total_db, high_db = _quantiles(deviation_db)
     height_db = indices.general_height_db(total_db, tested if tested.any() else None)
     range_db = _range_db(posterior)
-    below = tested & (total_db < range_db)
-    high_db = np.where(below, np.maximum(high_db, range_db), high_db)
-    total_db = np.where(below, np.maximum(np.minimum(high_db, LOST_DB), range_db), total_db)
+    beyond = tested & (total_db < range_db)
+    high_db = np.where(beyond, np.maximum(high_db, range_db), high_db)
+    # The bound is the top of the interval. Where that leaves room for health there is none to give.
+    below = beyond & (high_db <= np.maximum(range_db, prior.total_limits_db[0]))
+    total_db = np.select([below, beyond], [high_db, range_db], total_db)
     # Neighbours never clear a place, and the prior never says how far below the dot's range one lies.
-    low_db = np.where(tested & ~below, low_db, floor_db)
+    low_db = np.where(posterior.settled() & ~beyond, low_db, floor_db)
     total_p = _probability_levels(deviation_db, prior.total_limits_db)
     pattern_p = _probability_levels(indices.pattern_deviation_db(deviation_db), prior.pattern_limits_db)
     return [
@@ -197,7 +197,7 @@ def _locations(posterior: Posterior, deviation_db: np.ndarray, loss: np.ndarray)
     ]
 
 
-def _flags(posterior: Posterior, draws: Draws, locations: list[Location]) -> list[Flag]:
+def _flags(signs: judged.Signs, locations: list[Location]) -> list[Flag]:
     flags = []
     if below := sum(location.below_range for location in locations):
         text = (
@@ -206,9 +206,9 @@ def _flags(posterior: Posterior, draws: Draws, locations: list[Location]) -> lis
             "dot, and may be as low as its interval allows."
         )
         flags.append(Flag(code="below_range", text=text))
-    if judged.general_excess_db(posterior, draws) > judged.GENERAL_LOSS_DB[0]:
+    if signs.excess_db > judged.GENERAL_LOSS_DB[0]:
         text = (
-            f"Even at its best places this eye needed a dot {judged.general_loss_db(draws):.0f} dB "
+            f"Even at its best places this eye needed a dot {signs.general_loss_db:.0f} dB "
             "brighter than expected: a general loss, as from a cataract, or else a dot that is harder to see "
             "on this bench than the scale says."
         )

@@ -120,8 +120,11 @@ class Fields:
         """The mean of the scale's error."""
         return float(np.vdot(self.weights, _shifts(self.prior, self.scale_sd_db)[1]))
 
-    def draw(self, rng: np.random.Generator, count: int) -> Draws:
-        """Each pair of template and shift gets its share of the draws."""
+    def draw(self, rng: np.random.Generator, count: int, depth_sd: float = 0.0) -> Draws:
+        """Each pair of template and shift gets its share of the draws.
+
+        ``depth_sd`` is that of the logarithm of a local loss's depth to a Humphrey, over that to the dot.
+        """
         total = np.cumsum(self.weights.T, dtype=float)
         shift, template = np.divmod(
             np.searchsorted(total, total[-1] * (np.arange(count) + 0.5) / count), len(self.weights)
@@ -130,4 +133,5 @@ class Fields:
         depth_db = DEPTHS_DB[pick(self.prior.depth_chances(template) * by_shift[shift], rng)]
         heights = self.prior.heights[template] * _errors(self.scale_sd_db)[shift]
         height_db = HEIGHTS_DB[pick(heights, rng)] + rng.uniform(-0.5, 0.5, count)
+        depth_db *= rng.lognormal(0, depth_sd, (count, 1))
         return Draws(depth_db + height_db[:, None], SHIFTS_DB[shift] - height_db)

@@ -19,9 +19,8 @@ _CLEAR_DB, _FEW = 4.0, 3
 _UNEVEN_SHARE = 0.25  # of the draws, that have a local defect
 
 
-def finding(posterior: Posterior, draws: Draws, verdict: Verdict) -> tuple[Pattern, str]:
+def finding(posterior: Posterior, draws: Draws, verdict: Verdict, excess_db: float) -> tuple[Pattern, str]:
     """The pattern, and the headline without its full stop."""
-    excess_db = judged.general_excess_db(posterior, draws)
     if verdict == "normal" and excess_db > judged.GENERAL_LOSS_DB[0]:
         return "none", "No local loss was found, but there may be a general loss, or else a dim screen"
     if verdict == "normal":

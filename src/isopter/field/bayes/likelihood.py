@@ -38,7 +38,7 @@ def median_latency_s(
 ) -> np.ndarray:
     """After a jump to a complex position on the retina (2).
 
-    The delay follows the margin of the moment. Among the moments in which a dot is seen, its median is above 0.
+    The delay follows the margin of the moment, whose median is taken over the moments of seeing.
     """
     scale_db = _wavering_db(person, sensitivity_db)
     felt_db = scale_db * np.log(2 + np.exp(np.minimum(margin_db / scale_db, 60)))

@@ -177,8 +177,7 @@ def _plan_path(
     questions = _Questions.about(posterior)
     nearest, fit, sighted = _cells(posterior.eye is not None)
     seen = questions.seen[np.linspace(0, len(questions.seen) - 1, _VIEWERS).astype(int)]
-    locations = grid.locations_deg() @ [1, 1j]
-    seen, own_rows = seen.reshape(-1, len(PLANNED_CONTRASTS)), len(locations) * np.arange(_VIEWERS)
+    seen, own_rows = seen.reshape(-1, len(PLANNED_CONTRASTS)), len(grid.PLACES) * np.arange(_VIEWERS)
     inner = reach - _EDGE_DEG
     walk = _SPEED * np.column_stack([paths.wander(rng, samples, rate_hz, axis) for axis in range(2)])
     path, contrast = np.empty((samples, 2)), np.empty(samples)
@@ -197,7 +196,7 @@ def _plan_path(
     while now < samples:
         dot = complex(*path[now - 1])
         # Aim at the locations from the dot, near those who lost it, and anywhere.
-        aimed = dot + locations + rng.normal(0, 0.7, (len(locations), 2)) @ [1, 1j]
+        aimed = dot + grid.PLACES + rng.normal(0, 0.7, (len(grid.PLACES), 2)) @ [1, 1j]
         rescues = rng.permutation(gaze[lost])[:12]
         places = np.concatenate([aimed, rescues + rng.normal(0, 3, (len(rescues), 2)) @ [1, 1j]])
         places = np.concatenate([places, anywhere(_CANDIDATES - len(places))])

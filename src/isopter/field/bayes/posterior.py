@@ -29,12 +29,13 @@ UNKNOWN_CONTRAST, UNKNOWN_SD_DB = 0.45, 4.0
 _NEIGHBOURS, _SHARPNESS = 4, 2.0
 _FAR = ((LEVELS_DB > -30) & (LEVELS_DB < 4)).astype(np.float32)  # the level far outside the grid
 _FAR /= _FAR.sum()
-_RADII_DEG = np.hypot(*grid.locations_deg().T)
+_RADII_DEG = np.abs(grid.PLACES)
 _OUTER = _RADII_DEG > 14
 _CLEARANCE_DEG, _PASSED_OVER = 2.0, np.log(0.05 + 1 / (1 + np.exp((LEVELS_DB - LOST_DB) / 3)))
 # Every second level is enough for fitting the person.
 _EVERY_SECOND = np.maximum(1 - np.abs(LEVELS_DB[:, None] - LEVELS_DB[::2]) / 2, 0)
 _SEEN_ODDS, _MISSED_ODDS = 5.0, 2.5
+_ON_THE_SPOT = 0.75  # a share of an event, as of a dot within about 2° of the location
 _GUESS = 0.02  # the chance that an unseen dot is answered
 _TINY = 1e-30
 
@@ -112,11 +113,16 @@ class Posterior:
 
     @property
     def tested(self) -> np.ndarray:
-        """(52,) whether a location's own events show that it sees, or else bear out that it does not."""
-        return self.tested_by(1.0, 0)
+        """(52,) whether a location is settled, or a jump to it was answered, however late or roughly."""
+        sites, answered = self._sites, self.events.answered & (self.events.kind == JUMP)
+        on_the_spot = sites.neighbours[answered[:, None] & (sites.shares > _ON_THE_SPOT)]
+        return self.settled() | np.isin(np.arange(len(_OUTER)), on_the_spot)
 
-    def tested_by(self, margin: float, level: int) -> np.ndarray:
-        """The same with that many times the odds, where to see is to be above that place in LEVELS_DB."""
+    def settled(self, margin: float = 1.0, level: int = 0) -> np.ndarray:
+        """(52,) whether a location's own events show that it sees, or else bear out that it does not.
+
+        That takes ``margin`` times the usual odds, and to see is to be above that place in LEVELS_DB.
+        """
         blind = self.log_likelihood[:, 0]
         seen, missed = (
             self.log_likelihood.max(axis=1) - self.log_likelihood[:, level],
@@ -146,9 +152,9 @@ class Posterior:
         logs = usual * np.log(chance) + (1 - usual) * np.log1p(-chance)
         return Fields.given(self._by_location(logs), self.prior, self.scale.sd_db)
 
-    def draw(self, count: int) -> Draws:
+    def draw(self, count: int, depth_sd: float = 0.0) -> Draws:
         """Fields, floored at a sensitivity of 0 dB. The same posterior always gives the same."""
-        draws = self.fields.draw(np.random.default_rng(0), count)
+        draws = self.fields.draw(np.random.default_rng(0), count, depth_sd)
         floor_db = -normal_db(grid.locations_deg(), self.age)
         return replace(draws, deviation_db=np.maximum(draws.deviation_db, floor_db))
 

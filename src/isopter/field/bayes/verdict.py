@@ -1,5 +1,7 @@
 """What the posterior says of an eye as a whole."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from isopter.data.result import BlindSpot, Verdict
@@ -9,9 +11,10 @@ from isopter.field.bayes.fields import LEVELS_DB, Draws
 from isopter.field.bayes.posterior import LOST_DB, Posterior
 from isopter.field.indices import pattern_deviation_db
 
-# Of a local defect. The slightest look much like health, so these limits lie well under a half.
-BORDERLINE_CHANCE, ABNORMAL_CHANCE = 0.13, 0.18
-_FULL_TEST_ODDS = 0.02  # of a local defect, that a full test leaves in a healthy eye
+# Of a local defect. The slightest look much like health, so the limit lies well under a half.
+ABNORMAL_CHANCE = 0.18
+_OVER_HEALTHY = 11.0  # times the odds that a healthy eye's usual answers to the same dots would leave
+_BORDERLINE_SHARE, _CLEAR_SHARE = 0.68, 2.5  # of the limit's odds
 
 # A local defect is a cluster, or one deep location.
 CLUSTER_DB, _CLUSTER_SIZE, _DEEP_DB, _HEALTHY_MEAN_DB = -5.0, 3, -14.0, -2.5
@@ -51,38 +54,55 @@ def local_loss(posterior: Posterior, deviation_db: np.ndarray) -> np.ndarray:
 
 
 def chance_abnormal(posterior: Posterior) -> float:
-    """Of a local defect, against health.
+    """Of a local defect, against health."""
+    return _chance(posterior.fields.defect_odds)
 
-    Dots that are few or bright leave doubt about a healthy eye too, and that doubt is no sign of a defect. So
-    the odds are divided by how much more of it these dots leave than a full test does.
-    """
-    weakness = max(posterior.if_healthy().defect_odds / _FULL_TEST_ODDS, 1)
-    return 1 / (1 + weakness / posterior.fields.defect_odds)
+
+def _chance(odds: float) -> float:
+    return odds / (1 + odds)
+
+
+def _limit_odds(posterior: Posterior, least_chance: float | None = None) -> float:
+    """Few or bright dots leave odds of a defect in a healthy eye too, so the limit depends on the dots."""
+    least = max(ABNORMAL_CHANCE, least_chance or 0)
+    return max(_OVER_HEALTHY * posterior.if_healthy().defect_odds, least / max(1 - least, 1e-9))
 
 
 def clear_defect(posterior: Posterior) -> bool:
-    """Whether that chance is so far past its limit that no method may call the eye normal."""
-    return chance_abnormal(posterior) > 2 * ABNORMAL_CHANCE
+    """Whether the odds are so far past their limit that no method may call the eye normal."""
+    return posterior.fields.defect_odds > _CLEAR_SHARE * _limit_odds(posterior)
 
 
-def general_loss_db(draws: Draws) -> float:
-    """How much brighter a dot the better half of the field needed than the scale expects, at the least."""
-    better_db = np.sort(draws.deviation_db)[:, len(_WEIGHTS) // 2 :].mean(axis=1)
-    return -float(np.quantile(better_db - _HEALTHY_HALF_DB + draws.error_db, _MOST))
+@dataclass(frozen=True)
+class Signs:
+    """What a verdict rests on."""
 
+    odds: float  # of a local defect
+    limit_odds: float
+    general_loss_db: float  # how much brighter a dot the field's better half needed than the scale expects
+    excess_db: float  # the part of that which the scale's error can hardly explain
 
-def general_excess_db(posterior: Posterior, draws: Draws) -> float:
-    """The part of that which the scale's error can hardly explain."""
-    return general_loss_db(draws) - _SCALE_SHARE * posterior.scale.sd_db
+    @classmethod
+    def of(cls, posterior: Posterior, draws: Draws, least_chance: float | None) -> "Signs":
+        better_db = np.sort(draws.deviation_db)[:, len(_WEIGHTS) // 2 :].mean(axis=1)
+        loss_db = -float(np.quantile(better_db - _HEALTHY_HALF_DB + draws.error_db, _MOST))
+        return cls(
+            posterior.fields.defect_odds,
+            _limit_odds(posterior, least_chance),
+            loss_db,
+            loss_db - _SCALE_SHARE * posterior.scale.sd_db,
+        )
 
+    @property
+    def limit_chance(self) -> float:
+        return _chance(self.limit_odds)
 
-def verdict(posterior: Posterior, draws: Draws, chance: float, limit: float, *, shown: bool) -> Verdict:
-    """From the chance of a local defect and its limit, the general loss, and whether the map shows any."""
-    excess_db = general_excess_db(posterior, draws)
-    if chance > limit or excess_db > GENERAL_LOSS_DB[2]:
-        return "abnormal"
-    doubtful = chance > limit * BORDERLINE_CHANCE / ABNORMAL_CHANCE or excess_db > GENERAL_LOSS_DB[1]
-    return "borderline" if doubtful or shown else "normal"
+    def verdict(self, *, shown: bool) -> Verdict:
+        """``shown`` is whether the map shows any loss."""
+        if self.odds > self.limit_odds or self.excess_db > GENERAL_LOSS_DB[2]:
+            return "abnormal"
+        doubtful = self.odds > _BORDERLINE_SHARE * self.limit_odds or self.excess_db > GENERAL_LOSS_DB[1]
+        return "borderline" if doubtful or shown else "normal"
 
 
 def detectable_loss_db(posterior: Posterior) -> float:
