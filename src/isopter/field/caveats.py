@@ -21,15 +21,13 @@ def within_evidence(
     """The estimate with its headline complete, and unreliable if it clears more than was measured."""
     tested = np.array([location.tested for location in estimate.locations])
     extent = f"the dot tested {tested.sum()} of the {len(tested)} locations"
-    # The paper's methods end their own headline with the extent.
-    finding = estimate.reason.removesuffix(f"; {extent}.")
     contrasts, unreliable = contrast_range(trials), partial(_withdrawn, estimate, "unreliable")
     if estimate.verdict == "unreliable":
         return estimate
     if estimate.verdict != "abnormal" and (advice := _too_little(tested, trials)):
         return unreliable(f"Too little of the field was tested to call it normal: {extent}. {advice}")
     if estimate.verdict != "normal":
-        return estimate.model_copy(update={"reason": f"{finding}; {extent}."})
+        return estimate.model_copy(update={"reason": f"{estimate.reason}; {extent}."})
     if contrasts is None:
         return unreliable(
             "No loss was found, but the dot's contrast is not stated, so a deep one may have been missed: "
@@ -39,7 +37,7 @@ def within_evidence(
     depth_db = estimate.detectable_loss_db or float(
         np.ceil(max(-scale.needed_db(np.array(contrasts[1]), grid.locations_deg()[tested], age).min(), 1))
     )
-    reason = f"{finding}; {extent}, where a loss of {depth_db:.0f} dB or more could have been found."
+    reason = f"{estimate.reason}; {extent}, where a loss of {depth_db:.0f} dB or more could have been found."
     return estimate.model_copy(update={"reason": reason, "detectable_loss_db": depth_db})
 
 

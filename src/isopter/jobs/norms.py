@@ -28,7 +28,7 @@ from isopter.field.paper import rnn
 from isopter.field.preparation import prepare
 from isopter.field.sensitivity import DEFAULT_AGE_YEARS, Scale, check_age
 from isopter.io.output import claim, whole_file
-from isopter.io.tables.files import TableLike
+from isopter.io.tables.files import TableLike, table_stem
 from isopter.io.tables.humphrey import read_humphrey
 from isopter.io.tables.participants import read_participants
 from isopter.io.tables.people import Listing
@@ -185,8 +185,8 @@ def norms_from_files(
                 path, **{**reading, **({"eye": listing.eye} if listing.eye else {})}
             ):
                 person = listing.over(recording.participant)
-                stem = Path(path.name.removesuffix(".gz")).stem
-                cohort.add(recording, replace(person, id=person.id or stem, age=person.age or age), str(path))
+                person = replace(person, id=person.id or table_stem(path), age=person.age or age)
+                cohort.add(recording, person, str(path))
 
         tasks = [Task(path, partial(add, path, each)) for path, each in zip(paths, listings, strict=True)]
         outcomes = run_batch(tasks, on_done=on_done)

@@ -19,7 +19,7 @@ from isopter.data.recording import SizeUnit
 from isopter.errors import InputError
 from isopter.io.output import claim, whole_file, whole_files
 from isopter.io.tables.events import events_in, events_of, message_pattern, read_events
-from isopter.io.tables.files import TableLike
+from isopter.io.tables.files import TableLike, table_stem
 from isopter.io.tables.people import Listing
 from isopter.io.tables.pupillometry import ANALYSIS, FORMAT_VERSION, REPORT, write_tables
 from isopter.io.trackers.size_tables import Sizes, read_sizes
@@ -186,8 +186,7 @@ def analyse_pupils(
     """
     settings = checks.instance("settings", settings or PupillometrySettings(), PupillometrySettings)
     listing = Listing(**asdict(checks.instance("participant", participant or Participant(), Participant)))
-    named = isinstance(source, str | os.PathLike)
-    name = Path(Path(source).name.removesuffix(".gz")).stem if named else "recording"  # type: ignore[arg-type]
+    name = table_stem(Path(source)) if isinstance(source, str | os.PathLike) else "recording"
     return analyse(source, name, checked_events(events, settings), settings, listing)
 
 

@@ -157,6 +157,11 @@ def _data_rows(
     return frame
 
 
+def table_stem(path: Path) -> str:
+    """A file's name less its extension, which may end in .gz."""
+    return Path(path.name.removesuffix(".gz")).stem or path.name
+
+
 def table_suffix(path: Path) -> str:
     """The extension that decides how a table is written. Call it before long work, to refuse a bad name."""
     for suffix in (*_SEPARATORS, _PARQUET):

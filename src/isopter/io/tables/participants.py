@@ -9,13 +9,13 @@ from isopter.data.participant import Participant
 from isopter.data.recording import Eye
 from isopter.errors import InputError
 from isopter.io.tables.delimited import LINE
-from isopter.io.tables.files import TableLike, open_table
+from isopter.io.tables.files import TableLike, open_table, table_stem
 from isopter.io.tables.people import ROLES, Listing, read_people
 
 
 def _endings(path: Path) -> list[tuple[str, ...]]:
     """The ways to name a file: its name, its name and folder, and so on, with or without the extension."""
-    bare = path.with_name(Path(path.name.removesuffix(".gz")).stem or path.name)
+    bare = path.with_name(table_stem(path))
     return [form.parts[start:] for form in {path, bare} for start in range(len(form.parts))]
 
 
