@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_COLOUR_LEVELS = 2.5  # RMS, of what one tint does not explain; the noise of compression stays below it
+
 
 class Frame(NamedTuple):
     label: str  # of its input, for the column ``source``
@@ -11,3 +13,12 @@ class Frame(NamedTuple):
     number: int
     time_s: float
     image: np.ndarray  # uint8, grey or RGB
+
+
+def has_colour(image: np.ndarray) -> bool:
+    """Whether an 8-bit image has hues of its own. Infrared footage is often RGB, and often tinted."""
+    if image.ndim == 2:
+        return False
+    step = max(min(image.shape[:2]) // 48, 1)
+    variances = np.linalg.eigvalsh(np.cov(image[::step, ::step].reshape(-1, 3).T))
+    return bool(variances[:2].sum() > _COLOUR_LEVELS**2)

@@ -121,3 +121,13 @@ def judge(evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The confidence: the overlap to expect if this is a pupil, times the chance that it is one."""
     refiners, spread, locator = (evidence * weights[:3]).T
     return chance(refiners + spread + weights[3]) * chance(locator + weights[4])
+
+
+def shows(glare: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The chance that reflections leave enough of a pupil to outline it, which is 1 where there are none."""
+    return chance(weights[-2] * glare + weights[-1]) / chance(weights[-1])
+
+
+def discount_glare(model: Model, findings: Findings) -> None:
+    """For finished contours. A pupil under a reflection is still the place to follow, so no search asks."""
+    findings.confidence[:] *= shows(findings.glare, model.confidence_weights)

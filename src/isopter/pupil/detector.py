@@ -7,11 +7,11 @@ from isopter.checks import array, as_path, choice, instance, number, whole_numbe
 from isopter.contour.fourier import Contours
 from isopter.errors import InputError
 from isopter.pupil.blinks import still_contours
+from isopter.pupil.colour import search_stills
 from isopter.pupil.findings import BEST_IOU
 from isopter.pupil.frames import Frames, as_frames
 from isopter.pupil.model import SHIPPED, open_model
 from isopter.pupil.refine import MIN_CONFIDENCE, POLARITIES, Wanted
-from isopter.pupil.search import search
 from isopter.pupil.survey import USUAL_OPENING, EyeProfile, survey
 from isopter.pupil.tracking import BLOCK_FRAMES, Tracker, only_eye, track_block
 from isopter.view import View
@@ -101,7 +101,7 @@ class PupilDetector(View):
         Contours
             One row for each image.
         """
-        parts = (search(self._model, block, self._wanted) for block in _blocks(as_frames(images)))
+        parts = (search_stills(self._model, block, self._wanted) for block in _blocks(as_frames(images)))
         least = self._wanted.min_confidence
         return Contours.concatenate([still_contours(part, USUAL_OPENING, least) for part in parts])
 

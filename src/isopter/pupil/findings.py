@@ -22,7 +22,7 @@ _RAY_DIRECTIONS = np.column_stack([np.cos(rays.ANGLES), np.sin(rays.ANGLES)])
 _RAY_PRODUCTS = (_RAY_DIRECTIONS[:, :, None] * _RAY_DIRECTIONS[:, None]).reshape(-1, 4)
 _TERMS = rays.BASIS.shape[1]
 _NOTHING = np.r_[
-    1, 0, 0, 0, 1, 0, np.eye(_TERMS)[0], np.full(_TERMS + rays.RAYS, np.nan), 0, np.nan, np.nan, 0
+    1, 0, 0, 0, 1, 0, np.eye(_TERMS)[0], np.full(_TERMS + rays.RAYS, np.nan), 0, 0, np.nan, np.nan, 0
 ]
 
 Rows = np.ndarray | list[int]
@@ -64,7 +64,12 @@ class Findings:
     @property
     def weights(self) -> np.ndarray:
         """(n, rays), with which it was fitted; NaN if it comes of no single pass."""
-        return self.table[:, 6 + 2 * _TERMS : -4]
+        return self.table[:, 6 + 2 * _TERMS : -5]
+
+    @property
+    def glare(self) -> np.ndarray:
+        """The share of the contour's area that lies under reflections."""
+        return self.table[:, -5]
 
     @property
     def confidence(self) -> np.ndarray:

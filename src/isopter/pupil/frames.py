@@ -51,24 +51,38 @@ def mirrored(frame: np.ndarray) -> np.ndarray:
     return cast(np.ndarray, _Lazy(frame, np.fliplr))
 
 
-def _warm(gain: float, image: np.ndarray) -> np.ndarray:
+def _brightened(gain: float, excess: Callable, image: np.ndarray) -> np.ndarray:
     red, green = cv2.extractChannel(image, 0), cv2.extractChannel(image, 1)
-    return cv2.addWeighted(red, gain, cv2.subtract(red, green, green), gain * _WARMTH, 0, red)
+    return cv2.addWeighted(red, gain, excess(red, green, green), gain * _WARMTH, 0, red)
 
 
-def _grey(image: np.ndarray) -> np.ndarray:
+def _grey(image: np.ndarray, excess: Callable = cv2.subtract) -> np.ndarray:
     if image.ndim == 2:
         return image
     sample = cv2.resize(image, _SAMPLE_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
     levels = cv2.mean(sample)[: min(image.shape[2], 3)]
     if len(levels) == 1 or levels[0] <= _LEAST_RED * max(levels):
         return cast(np.ndarray, _Lazy(image, partial(cv2.extractChannel, coi=int(np.argmax(levels)))))
-    excess = cv2.mean(cv2.subtract(sample[..., 0], sample[..., 1]))[0]
-    return cast(np.ndarray, _Lazy(image, partial(_warm, levels[0] / (levels[0] + _WARMTH * excess))))
+    gain = levels[0] / (levels[0] + _WARMTH * cv2.mean(excess(sample[..., 0], sample[..., 1]))[0])
+    return cast(np.ndarray, _Lazy(image, partial(_brightened, gain, excess)))
+
+
+def colours(frame: np.ndarray) -> np.ndarray | None:
+    """The RGB or RGBA image behind one of ``as_frames``, or behind a cut of it."""
+    source = frame.source if isinstance(frame, _Lazy) else frame
+    return source if source.shape[2:] in ((3,), (4,)) else None
+
+
+def any_hue(frame: np.ndarray) -> np.ndarray:
+    """One of ``as_frames``, brightened also where green exceeds red, as it does in a blue or green iris.
+
+    That would dull a brown eye's pupil, which the sky tinges blue.
+    """
+    return frame if (image := colours(frame)) is None else _grey(image, cv2.absdiff)
 
 
 def to_grey(image: np.ndarray) -> np.ndarray:
-    """The grey picture of an RGB image that shows the pupil best. A grey image is returned as it is.
+    """The grey picture of an RGB image that shows a brown eye best. A grey image is returned as it is.
 
     That is the red channel, in which an iris is lightest and the sky darkest, brightened where red exceeds
     green: a brown iris does so, and neither the pupil nor what the cornea reflects.

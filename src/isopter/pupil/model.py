@@ -17,7 +17,7 @@ NETWORKS = (*QUICK_NETWORKS, "locator-large", "refiner-large")
 LOCATOR_SIDES_PX = {"locator": SIDE_PX, "locator-large": LARGE_SIDE_PX}
 FORMAT_VERSION = "2"
 CONFIDENCE_FILE = "confidence.json"
-WEIGHTS = ("refiners", "spread", "locator", "overlap_constant", "pupil_constant")  # in that file
+WEIGHTS = ("refiners", "spread", "locator", "overlap_constant", "pupil_constant", "glare", "shown_constant")
 VERSION_KEY = "isopter_pupil_format"
 _PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
 

@@ -22,7 +22,7 @@ BASIS = basis(ANGLES, RADIAL_MODES).astype(np.float32)
 
 SAMPLED_RADIUS_PX = 9  # a larger pupil is averaged down, by halves, so that no pixel is skipped
 NEAR = int(np.searchsorted(RADII, 1.6))
-_QUANTILE_RANKS = np.outer(np.arange(len(RADII) * RAYS), [0.2, 0.7]).astype(int)  # for each count of samples
+_DARK_AND_LIGHT = np.array([[0.2], [0.7]])
 _REACH = float(RADII[-1])
 _IDENTITY = np.eye(BASIS.shape[1], dtype=np.float32)
 PRODUCTS = (BASIS[:, :, None] * BASIS[:, None]).reshape(RAYS, -1)
@@ -81,15 +81,19 @@ def sample_rays(images: Sequence[np.ndarray], ellipses: np.ndarray) -> np.ndarra
     return (0.5 * (samples[:, 0] + samples[:, 1])).reshape(-1, len(RADII), RAYS)
 
 
+def quantiles(samples: np.ndarray, shares: float | np.ndarray) -> np.ndarray:
+    """Of each image's samples that lie inside it: (n,), or with a column of ``shares`` (shares, n)."""
+    ordered = np.sort(samples.reshape(len(samples), -1))
+    return ordered[np.arange(len(samples)), (np.isfinite(ordered).sum(axis=1) * shares).astype(int)]
+
+
 def ray_features(samples: np.ndarray) -> np.ndarray:
     """(2 × radii, rays, n): each sample against the contrast near the edge, and against the dark level.
 
     Both rest on quantiles, so that glints and bright skin do not squeeze a faint edge away.
     """
     count = len(samples)
-    near = np.sort(samples[:, :NEAR:2, ::2].reshape(count, -1))
-    ranks = _QUANTILE_RANKS[np.isfinite(near).sum(axis=1)]
-    dark, light = near[np.arange(count), ranks.T][:, :, None]
+    dark, light = quantiles(samples[:, :NEAR:2, ::2], _DARK_AND_LIGHT)[:, :, None]
     levels = samples.reshape(count, -1)
     scaled = (levels - (dark + light) / 2) * (2 / (light - dark + 1))
     scaled /= np.sqrt(1 + abs(scaled))

@@ -20,6 +20,10 @@ _HOPELESS = 0.08
 _SMALLEST_DIAMETER_PX = 3
 _ALL_BUT_THE_PLACE = np.r_[1, 0, 0, np.ones(2 * rays.RADIAL_MODES - 2)] * 1e5  # a stiffness
 _INSIDE, _OUTSIDE = np.searchsorted(rays.RADII, [0.72, 1.25])
+_AREAS = (rays.RADII * np.gradient(rays.RADII))[rays.RADII < 0.97]  # of the rings inside the ellipse
+_AREAS /= _AREAS.sum() * rays.RAYS / 2
+_EXTREMES = np.array([[0.1], [0.9]])
+_LEAST_GLARE = 4  # grey levels
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,26 @@ class Wanted:
         return sized & (findings.contrast * POLARITIES[self.polarity] >= 0)
 
 
+def _outshone(samples: np.ndarray, contrast: np.ndarray) -> np.ndarray:
+    """The share of each ellipse that is further beyond the iris's level than the pupil is short of it."""
+    levels = samples[:, : rays.NEAR, ::2] * np.copysign(np.float32(1), contrast)[:, None, None]
+    pupil, peak = rays.quantiles(inside := levels[:, : len(_AREAS)], _EXTREMES)
+    iris = rays.quantiles(levels[:, _OUTSIDE:], 0.35)
+    limit = iris + np.maximum(np.maximum(iris - pupil, (peak - iris) / 2), _LEAST_GLARE)
+    return (inside > limit[:, None, None]).sum(axis=2) @ _AREAS
+
+
 def _one_pass(
     refiner: Refiner, images: Sequence[np.ndarray], ellipses: np.ndarray, held: np.ndarray | float = 0.0
 ) -> Findings:
-    features = rays.ray_features(rays.sample_rays(images, ellipses)[:, : refiner.reach])
+    samples = rays.sample_rays(images, ellipses)
+    features = rays.ray_features(samples[:, : refiner.reach])
     radii, weights, stiffness, confidence, visible, *lids = refiner.network.run(None, {"features": features})
     opening = np.maximum(lids[0], 0) if lids else visible * np.nan
     contrast = np.vecdot(weights, np.sign(features[_OUTSIDE] - features[_INSIDE]).T)
     series = rays.fit_radii(radii, weights.astype(float), stiffness + held)
-    return Findings.of(ellipses, (series, stiffness, weights), confidence, visible, opening, contrast)
+    glare = np.maximum(_outshone(samples, contrast) - (1 - visible), 0)  # a lid may be as bright
+    return Findings.of(ellipses, (series, stiffness, weights), glare, confidence, visible, opening, contrast)
 
 
 def refine(refiner: Refiner, images: Sequence[np.ndarray], guesses: np.ndarray, wanted: Wanted) -> Findings:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from isopter.pupil import rays
+from isopter.pupil.colour import cool_irises, rule_out_reflections
 from isopter.pupil.findings import Findings
+from isopter.pupil.frames import any_hue
 from isopter.pupil.model import Model
 from isopter.pupil.refine import Wanted
 from isopter.pupil.search import SURE, from_negatives, look_at, negatives, outline_place, pick, sides_px
@@ -41,6 +43,8 @@ class EyeProfile:
         The usual gap between the lids, in diameters of the iris.
     negative : bool
         Whether the frames are read as negatives, in which a bright pupil is often plainer.
+    cool_iris : bool
+        Whether the frames are in colour and the iris is blue, grey or green, which is read differently.
     """
 
     region: tuple[int, int, int, int]
@@ -50,6 +54,7 @@ class EyeProfile:
     polarity: str
     opening: float
     negative: bool = False
+    cool_iris: bool = False
 
 
 def narrowed(wanted: Wanted, eye: EyeProfile) -> Wanted:
@@ -67,14 +72,15 @@ def _pupils(
     model: Model, frames: Sequence[np.ndarray], side_px: int, wanted: Wanted, negative: bool
 ) -> list[Findings]:
     """Each frame's distinct pupils, the surest first."""
-    views, wanted = negatives(frames, wanted) if negative else (frames, wanted)
+    views, sought = negatives(frames, wanted) if negative else (frames, wanted)
     seen = look_at(model, views, side_px, _PLACES)
     places = [Findings.empty(len(frames)) for _ in range(_PLACES)]
     seen.belief[:, 1:] *= (seen.belief[:, 1:] > _SECOND_BELIEF) | (seen.belief[:, :1] < _SECOND_BELIEF)
     for place, findings in enumerate(places):
-        outline_place(model, views, seen, place, wanted, findings)
+        outline_place(model, views, seen, place, sought, findings)
         if negative:
             from_negatives(frames, findings)
+        rule_out_reflections(frames, findings, wanted)
     pupils = []
     for table in np.stack([each.table for each in places], axis=1):
         findings = Findings(table[np.argsort(-Findings(table).confidence)])
@@ -123,6 +129,12 @@ def _either_way(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> t
     return (bright, True) if _sureness(bright) > _sureness(pupils) else (pupils, False)
 
 
+def _mostly_cool(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> bool:
+    """Whether the iris is so in two of a few frames, or in the only one."""
+    voters = frames[:: max(len(frames) // _ENOUGH, 1)]
+    return len(cool_irises(model, voters, wanted)[0]) >= (2 if len(voters) > 1 else 1)
+
+
 def _profile(findings: Findings, region: tuple[int, int, int, int], shape: tuple[int, int]) -> EyeProfile:
     x, y = np.median(findings.fitted_ellipses()[:, :, 2], axis=0).tolist()
     dark = np.mean(findings.contrast > 0)
@@ -137,6 +149,8 @@ def survey(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> tuple[
     frames = pick(frames, survey_rows(len(frames)))
     shapes = [frame.shape for frame in frames]
     frames = [frame for frame in frames if frame.shape == max(shapes, key=shapes.count)]
+    cool_iris = _mostly_cool(model, frames, wanted)
+    frames = [any_hue(frame) for frame in frames] if cool_iris else frames
     pupils, negative = _either_way(model, frames, wanted) if frames else ([], False)
     if not pupils:
         return ()
@@ -154,7 +168,6 @@ def survey(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> tuple[
     for eye in range(eyes):
         start, length = cuts[eye], cuts[eye + 1] - cuts[eye]
         region = (0, start, width, length) if axis else (start, 0, length, height)
-        profiles.append(
-            replace(_profile(Findings(tables[:, eye]), region, (height, width)), negative=negative)
-        )
+        profile = _profile(Findings(tables[:, eye]), region, (height, width))
+        profiles.append(replace(profile, negative=negative, cool_iris=cool_iris))
     return tuple(profiles)

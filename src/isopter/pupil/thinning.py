@@ -44,7 +44,7 @@ def track_every(
     key = (number % every == 0) | (number == number[-1])
     if key.all():
         return detector.track(frames, eye), ~key
-    frames, keys = [pixels(frame) for frame in as_frames(frames)], np.flatnonzero(key)
+    keys = np.flatnonzero(key)
     step_s = np.diff(number if np.isnan(time_s).any() else time_s)
     period_s = np.median(step_s[step_s > 0]) if (step_s > 0).any() else np.inf
     gap = ~((step_s > 0) & (step_s <= GAP_PERIODS * period_s))
@@ -54,7 +54,7 @@ def track_every(
     stretch = np.cumsum(key) - 1
     start, stop = keys[stretch], keys[np.minimum(stretch + 1, len(keys) - 1)]
     share = ((clock - clock[start]) / np.maximum(clock[stop] - clock[start], 1e-12))[:, None, None]
-    levels = _probe(frames, contours)
+    levels = _probe([pixels(frame) for frame in as_frames(frames)], contours)
     expected = (1 - share) * levels[start] + share * levels[stop]
     contrast = np.abs(np.diff(np.median(expected, axis=2), axis=1))[:, :, None]
     changed = (np.abs(levels - expected) >= _CHANGE * contrast).mean(axis=(1, 2)) > _MOST_CHANGED

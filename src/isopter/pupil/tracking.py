@@ -8,9 +8,11 @@ import numpy as np
 from isopter.contour.fourier import Contours
 from isopter.errors import InputError
 from isopter.pupil.blinks import still_contours, video_contours
+from isopter.pupil.colour import rule_out_reflections
+from isopter.pupil.confidence import discount_glare
 from isopter.pupil.findings import Findings
 from isopter.pupil.follow import Follower, Lock
-from isopter.pupil.frames import Frames, as_frames
+from isopter.pupil.frames import Frames, any_hue, as_frames
 from isopter.pupil.locate import look
 from isopter.pupil.model import Model
 from isopter.pupil.refine import Wanted
@@ -52,7 +54,8 @@ def _follow(
     changes = [row for row in range(len(frames)) if not row or frames[row].shape != frames[row - 1].shape]
     for start, stop in zip(changes, [*changes[1:], len(frames)], strict=False):
         local, cut, corner = _cut(eye, frames[start:stop])
-        sought, originals = wanted, cut
+        originals = cut = [any_hue(frame) for frame in cut] if eye.cool_iris else cut
+        sought = wanted
         if eye.negative:
             (cut, sought), local = negatives(cut, wanted), replace(local, polarity="dark")
         follower = Follower(model, sought, local, cut, None if start else lock)
@@ -62,8 +65,11 @@ def _follow(
         lock = follower.run(numbers, keys)
         if eye.negative:
             _look_again(model, wanted, local, originals, follower.findings)
+        elif eye.polarity != "bright":
+            rule_out_reflections(cut, follower.findings, wanted)
         findings.table[start:stop] = follower.findings.table
         findings.table[start:stop, 2:6:3] += corner
+    discount_glare(model, findings)
     return video_contours(findings, eye.opening, wanted.min_confidence), lock
 
 

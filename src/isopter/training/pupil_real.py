@@ -8,9 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from isopter.contour.fourier import coefficient_names, evaluate, fit_polygons
+from isopter.contour.fourier import FIRST_MODE, coefficient_names, evaluate, fit_polygons
 from isopter.errors import InputError
-from isopter.pupil.frames import to_grey
+from isopter.pupil.colour import has_cool_iris
+from isopter.pupil.frames import any_hue, as_frames, pixels
 from isopter.simulate.eyes.edits import OUTLINE_POINTS
 
 _LABELS = Path(__file__).with_name("pupil_labels.csv")
@@ -67,8 +68,9 @@ def own_frames(images: Path, labels: Path | None) -> list[RealFrame]:
 
     frames = []
     for each in read_labels(images, labels):
-        outline = np.full((OUTLINE_POINTS, 2), np.nan)
+        outline, (frame,) = np.full((OUTLINE_POINTS, 2), np.nan), as_frames([each.image])
         if each.outline is not None:
-            outline = evaluate(fit_polygons(each.outline[None]), OUTLINE_POINTS)[0]
-        frames.append(RealFrame(each.path.name, to_grey(each.image), outline, np.nan, own=True))
+            outline = evaluate(fitted := fit_polygons(each.outline[None]), OUTLINE_POINTS)[0]
+            frame = any_hue(frame) if has_cool_iris(frame, fitted[0, FIRST_MODE]) else frame
+        frames.append(RealFrame(each.path.name, pixels(frame), outline, np.nan, own=True))
     return frames

@@ -12,8 +12,9 @@ import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from isopter.data.frame import has_colour
 from isopter.errors import InputError
-from isopter.io.media.pixels import MAX_FRAME_SIDE_PX, check_frame_size, has_colour, to_8_bits, to_grey
+from isopter.io.media.pixels import MAX_FRAME_SIDE_PX, check_frame_size, to_8_bits, to_grey
 from isopter.io.output import whole_file
 from isopter.io.text import check_file
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from isopter.data.frame import has_colour
 from isopter.errors import InputError
 
 MAX_FRAME_SIDE_PX = 8192
@@ -14,7 +15,6 @@ MIN_FRAME_SIDE_PX = 8
 _HIGHLIGHT = 8  # glints and hot pixels this much brighter than 99% of the picture may be clipped
 _SAME_SHAPE = 0.01
 _NAMED_SIZES = 3
-_COLOUR_LEVELS = 2.5  # RMS, of what one tint does not explain; the noise of compression stays below it
 
 
 def check_frame_size(path: Path, width: int, height: int) -> None:
@@ -45,15 +45,6 @@ def to_8_bits(image: np.ndarray, levels: tuple[float, float] | None = None) -> n
     values = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
     black, white = levels or used_range(values)
     return np.clip((values - black) * (256 / (white - black)), 0, 255).astype(np.uint8)
-
-
-def has_colour(image: np.ndarray) -> bool:
-    """Whether an 8-bit image has hues of its own. Infrared footage is often RGB, and often tinted."""
-    if image.ndim == 2:
-        return False
-    step = max(min(image.shape[:2]) // 48, 1)
-    variances = np.linalg.eigvalsh(np.cov(image[::step, ::step].reshape(-1, 3).T))
-    return bool(variances[:2].sum() > _COLOUR_LEVELS**2)
 
 
 def to_grey(image: np.ndarray) -> np.ndarray:

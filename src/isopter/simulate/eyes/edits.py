@@ -124,6 +124,22 @@ def add_glare(picture: Picture, rng: Generator) -> None:
         picture.cover(blur(spot, log_uniform(rng, 0.01, 0.2) * picture.radius_px), level)
 
 
+def add_window(picture: Picture, rng: Generator) -> None:
+    """A window mirrored in the cornea. What it covers of the pupil no longer counts as visible."""
+    shape = rotation(rng.uniform(0, 7)) * rng.uniform(0.5, 1.5, 2) * picture.radius_px
+    pane = np.zeros_like(picture.levels)
+    picture.canvas.add_spot(
+        pane, picture.center + picture.shape @ rng.normal(0, 0.6, 2), shape, 1, rng.random()
+    )
+    pane *= step(
+        picture.canvas.noise(rng, 0.4 * picture.radius_px, 6) + rng.uniform(1, 3), 0.3
+    )  # bars, lashes
+    iris = picture.level(1.35)
+    picture.cover(blur(pane, 0.03 * picture.radius_px), 255 - (255 - iris) * rng.uniform(0, 0.7) ** 2)
+    inside = np.hypot(*picture.around_pupil()) < 1
+    picture.visible *= 1 - float(pane[inside].sum()) / max(int(inside.sum()), 1)
+
+
 def lower_lid(picture: Picture, rng: Generator) -> None:
     """Draw a lid across the pupil: flat, or the skin from further away."""
     turn = rotation(rng.normal(0, 0.15) + rng.choice([0, 0, 0, np.pi, rng.uniform(0, 7)]))
