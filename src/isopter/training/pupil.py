@@ -1,9 +1,12 @@
 """Build EFNet afresh, or fine-tune it on a laboratory's own images."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -39,10 +42,11 @@ Progress = Callable[[str, float], AbstractContextManager[Callable[[float], None]
 _AFRESH = Schedule(steps=23_567, examples=842_500, batch=384, rate=0.01, real_share=0.25, seed=0)
 _QUICK = Schedule(steps=30_000, examples=115_000, batch=48, rate=0.01, real_share=0.25, seed=0)
 _CALIBRATION = Schedule(steps=12, examples=2000, batch=384, rate=0, real_share=1, seed=0)
-_FINE_TUNING = Schedule(steps=150, examples=1500, batch=16, rate=0.003, real_share=0.6, seed=0)
+_FINE_TUNING = Schedule(steps=250, examples=2500, batch=16, rate=0.003, real_share=0.6, seed=0)
 _QUANTISING_EXAMPLES, _JUDGED_EXAMPLES = 200, 8000
 _HOLD_OUT_EVERY = 5
 _SOUND_IOU = 0.6
+_LOCATORS_SHARE = 0.3  # of the steps and examples of fine-tuning
 _CHECKPOINT_STEPS = 2000
 
 
@@ -55,6 +59,12 @@ class PupilTraining:
     held_out: int
     iou_before: float = np.nan
     iou_after: float = np.nan
+
+
+class _Lesson(NamedTuple):
+    names: Sequence[str]  # of the networks that learn
+    schedule: Schedule
+    frames: Sequence[RealFrame]
 
 
 def _scores(model: Path, frames: Sequence[RealFrame]) -> tuple[np.ndarray, list[float]]:
@@ -71,18 +81,29 @@ def _mean_iou(model: Path, frames: Sequence[RealFrame]) -> float:
     return float(np.mean(np.nan_to_num(_scores(model, frames)[1], nan=1.0)))
 
 
-def _reminders(model: Path, frames: Sequence[RealFrame]) -> list[RealFrame]:
-    """The frames as of other cameras, with the outlines that the model gives now, where those are sound.
+def _lessons(
+    model: Path, frames: Sequence[RealFrame], names: Sequence[str], schedule: Schedule
+) -> list[_Lesson]:
+    """For fine-tuning, such that a laboratory's way of marking an edge is not learnt for every real camera.
 
-    Without them the only real pictures would be this laboratory's, and its way of marking an edge would be
-    learnt for every real camera.
+    Where the model's outline is sound already, the locators keep to it, and the refiners are also shown the
+    frame as of other cameras with that outline. The refiners need longer, to tell the cameras apart.
     """
     outlines, scores = _scores(model, frames)
-    return [
-        replace(frame, outline_px=outline, own=False, disguised=True)
+    sound = {
+        frame: replace(frame, outline_px=outline)
         for frame, outline, score in zip(frames, outlines, scores, strict=True)
         if score > _SOUND_IOU
+    }
+    reminders = [replace(frame, own=False, disguised=True) for frame in sound.values()]
+    brief = replace(schedule, steps=math.ceil(schedule.steps * _LOCATORS_SHARE))
+    brief = replace(brief, examples=max(math.ceil(schedule.examples * _LOCATORS_SHARE), schedule.batch))
+    locators = [name for name in names if name in LOCATOR_SIDES_PX]
+    lessons = [
+        _Lesson(locators, brief, [sound.get(frame, frame) for frame in frames]),
+        _Lesson([name for name in names if name not in locators], schedule, [*frames, *reminders]),
     ]
+    return [lesson for lesson in lessons if lesson.names]
 
 
 def _split(frames: list[RealFrame], seed: int) -> tuple[list[RealFrame], list[RealFrame]]:
@@ -200,9 +221,11 @@ def train_pupil(
         else:
             public = public_frames(paths["real"]) if "real" in paths else []
             frames, held_out = ([each for each in public if each.held_out == held] for held in (False, True))
-        reminders = _reminders(origin, frames) if origin and "images" in paths else []
-        with progress("Training", schedule.steps) as advance:
-            for step in fit(networks, names, schedule, frames + reminders):
+        lessons = [_Lesson(names, schedule, frames)]
+        if origin and "images" in paths:
+            lessons = _lessons(origin, frames, names, schedule)
+        with progress("Training", sum(lesson.schedule.steps for lesson in lessons)) as advance:
+            for step in chain.from_iterable(fit(networks, *lesson) for lesson in lessons):
                 advance(1)
                 if step % _CHECKPOINT_STEPS == 0:
                     _save(networks, design, out / "checkpoint")
