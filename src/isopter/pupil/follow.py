@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from isopter.pupil import rays
 from isopter.pupil.between import measure_between
 from isopter.pupil.confidence import chance, log_odds
 from isopter.pupil.findings import Findings, departure
+from isopter.pupil.frames import negative
 from isopter.pupil.locate import look_near
 from isopter.pupil.model import Model
 from isopter.pupil.refine import POLARITIES, Wanted, refine
@@ -23,7 +25,8 @@ _VIEW_DIAMETERS = 8  # across the part of a frame in which its pupil is looked f
 _LIKE_SIZE = 0.2  # a contour that differs more from its start needs the locator's word
 _MOST_CREDIT = 2.0  # log odds
 _SLIP = 0.1  # of the confidence, below that of the searched frames, at which a frame is searched too
-_SHUT = 0.45  # of the usual opening
+_SHUT, _OPEN = 0.45, 0.7  # of the usual opening
+_LID_VIEWS = (0.65, 1.5)  # of the first one's width
 _BLINK_FRAMES = 16  # this near to shut lids, their opening needs no second reading
 _RETRIES = 3
 _JUDGE_EVERY = 8  # of the lost frames; in the others only a plain pupil is looked for
@@ -105,6 +108,21 @@ class Follower:
         self.findings.put(rows[same], answers.take(same))
         return rows[~same]
 
+    def _read_lids(self, images: Sequence[np.ndarray], centers: np.ndarray) -> np.ndarray:
+        """The opening, from several views where the first shows neither a plainly open nor a shut eye."""
+        reader, width_px = self.model.lid_reader, np.array(_VIEW_DIAMETERS * self.eye.diameter_px)
+        opening = look_near(reader, images, centers, width_px).opening
+        share = opening / self.eye.opening
+        if len(rows := np.flatnonzero(~((share < _SHUT) | (share > _OPEN)))):
+            bright = self.eye.polarity == "bright"  # its dark, shut eye is plainer in the negative
+            images = [negative(image) if bright else image for image in pick(images, rows)]
+            views = [
+                look_near(reader, images, centers[rows], zoom * width_px, mirror=mirror).opening
+                for zoom, mirror in product(_LID_VIEWS, (False, True))
+            ]
+            opening[rows] = np.ma.masked_invalid([opening[rows], *views]).mean(axis=0).filled(np.nan)
+        return opening
+
     def _find(self, rows: np.ndarray, *, anywhere: bool = False, plain: bool = False) -> None:
         """Search around the eye's place, whatever the other frames hold, and read the lids."""
         if not len(rows):
@@ -125,8 +143,7 @@ class Follower:
         shut = np.r_[rows[seen.opening < _SHUT * self.eye.opening], -np.inf]
         in_a_blink = abs(rows[:, None] - shut).min(axis=1) <= _BLINK_FRAMES
         if len(unclear := np.flatnonzero(missed & ~in_a_blink)):
-            lids = look_near(self.model.lid_reader, pick(images, unclear), centers[unclear], width_px)
-            seen.opening[unclear] = lids.opening
+            seen.opening[unclear] = self._read_lids(pick(images, unclear), centers[unclear])
         known.opening[missed] = seen.opening[missed]
         self.findings.put(rows, known)
         if anywhere:

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
-from itertools import chain
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from itertools import chain, islice
 from queue import SimpleQueue
 from typing import cast
 
@@ -12,11 +12,14 @@ import av
 from av.container import InputContainer
 
 Reopen = Callable[[], AbstractContextManager[tuple[InputContainer, av.VideoStream]]]
+Packets = Callable[[av.VideoStream, set[str]], Iterator[av.Packet]]
 
 _HELD_BYTES = 360 * 2**20  # of the frames of all the groups in hand
 _LEAST_GROUP = 24  # frames
 _LEAST_TURNS = 3  # groups for each thread; with fewer, the last would be waited for too long
 _MOST_FRAME_THREADS = 16  # FFmpeg advises no more
+_REORDERED = 16  # frames that may be shown before the one from which they inherit damage
+_STRICT = {"err_detect": "explode"}  # raise on damage that would be patched up without a sign
 _IDR, _PARAMETER_SETS = 5, {7, 8}  # kinds of unit in H.264
 
 
@@ -24,6 +27,15 @@ def promised_frames(stream: av.VideoStream) -> int:
     """About how many the header promises, or 0."""
     duration_s = (cast(InputContainer, stream.container).duration or 0) / av.time_base
     return stream.frames or round(duration_s * (stream.average_rate or 0))
+
+
+def _salvaged(codec: av.VideoCodecContext, packet: av.Packet) -> list[av.VideoFrame]:
+    """What there is of a damaged JPEG. A decoder in use would leave some earlier frame in the rest."""
+    fresh = av.VideoCodecContext.create("mjpeg", "r")
+    fresh.extradata, fresh.width, fresh.height = codec.extradata, codec.width, codec.height
+    with suppress(av.FFmpegError):
+        return fresh.decode(packet)
+    return []
 
 
 def _frames(
@@ -34,6 +46,8 @@ def _frames(
             yield from codec.decode(packet)
         except av.FFmpegError:
             faults.add("damaged")
+            if codec.name == "mjpeg" and packet is not None:
+                yield from _salvaged(codec, packet)
 
 
 def _longest_group(stream: av.VideoStream, threads: int) -> float:
@@ -98,7 +112,7 @@ def _in_groups(
     with ExitStack() as stack:
         for _ in range(threads):
             codec = stack.enter_context(reopen())[1].codec_context
-            codec.thread_count = 1
+            codec.thread_count, codec.options = 1, dict(_STRICT)
             idle.put(codec)
         stack.callback((pool := ThreadPoolExecutor(threads)).shutdown, cancel_futures=True)
         for group in _groups(packets, longest):
@@ -109,16 +123,44 @@ def _in_groups(
     return group if len(group) > longest else []
 
 
-def decode(
+def _on_cores(
     stream: av.VideoStream, reopen: Reopen, packets: Iterator[av.Packet], cores: int, faults: set[str]
-) -> Iterator[av.VideoFrame]:
-    """Every frame that can be decoded, the same on any number of cores. ``faults`` hears of damage.
-
-    ``reopen`` opens the same stream again, for a decoder that is set up just as its own.
-    """
+) -> Generator[av.VideoFrame, None, None]:
     if cores > 1 and (longest := _longest_group(stream, cores)) > _LEAST_GROUP:
         packets = chain((yield from _in_groups(reopen, packets, longest, cores, faults)), packets)
     # FFmpeg's own threads cost a tenth more. Each often waits for the frame before, so a core needs several.
     codec = stream.codec_context
-    codec.thread_type, codec.thread_count = "AUTO", 1 if cores == 1 else min(4 * cores, _MOST_FRAME_THREADS)
+    codec.thread_type, codec.thread_count = "FRAME", 1 if cores == 1 else min(4 * cores, _MOST_FRAME_THREADS)
+    if cores > 1 or codec.name == "mjpeg":
+        codec.options = dict(_STRICT)
     yield from _frames(codec, packets, faults)
+
+
+def decode(
+    stream: av.VideoStream, reopen: Reopen, packets: Packets, cores: int, faults: set[str]
+) -> Iterator[av.VideoFrame]:
+    """Every frame that can be decoded, the same on any number of cores. ``faults`` hears of damage.
+
+    ``reopen`` opens the same stream again, for a decoder that is set up just as its own. How a decoder
+    patches up damage depends on its threads, so at the first sign of any it starts again on one core.
+    """
+    if cores == 1:
+        yield from _on_cores(stream, reopen, packets(stream, faults), 1, faults)
+        return
+    held, given = deque[av.VideoFrame](), 0
+    with closing(_on_cores(stream, reopen, packets(stream, faults), cores, faults)) as frames:
+        for frame in frames:
+            if frame.is_corrupt:
+                faults.add("damaged")
+            if "damaged" in faults:
+                break
+            held.append(frame)
+            if len(held) > _REORDERED:
+                yield held.popleft()
+                given += 1
+    if "damaged" not in faults:
+        yield from held
+        return
+    faults.clear()
+    with reopen() as (_, again):
+        yield from islice(decode(again, reopen, packets, 1, faults), given, None)

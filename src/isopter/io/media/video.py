@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -106,9 +106,9 @@ def _ends_early(container: InputContainer, stream: av.VideoStream, packets: int,
     return end_s < (container.duration or 0) / av.time_base - _SLACK_FRAMES / rate
 
 
-def _packets(container: InputContainer, stream: av.VideoStream, faults: set[str]) -> Iterator[av.Packet]:
+def _packets(stream: av.VideoStream, faults: set[str]) -> Iterator[av.Packet]:
     """Every whole packet of the stream. ``faults`` gains what is wrong with the file."""
-    packets, end_s = 0, 0.0
+    container, packets, end_s = cast(InputContainer, stream.container), 0, 0.0
     try:
         for packet in container.demux():
             if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
@@ -191,9 +191,9 @@ def sample_video(path: Path, count: int) -> list[np.ndarray]:
         for stamp, wanted in _key_frames(container, stream, count).items():
             container.seek(stamp, stream=stream)
             frames += islice(container.decode(stream), 0, (wanted - 1) * _SAMPLE_STEP + 1, _SAMPLE_STEP)
-    with _open(path) as (container, stream):
+    with _open(path) as (_, stream):
         taken = count if 2 * len(frames) < count else 1
-        decoded = decode(stream, partial(_open, path), _packets(container, stream, set()), 1, set())
+        decoded = decode(stream, partial(_open, path), _packets, 1, set())
         start = list(islice(decoded, 0, (taken - 1) * _SAMPLE_STEP + 1, _SAMPLE_STEP))
         if not start:
             return []
@@ -218,8 +218,7 @@ def read_video(
     with _open(path) as (container, stream):
         timed = container.format.name not in _BARE_STREAMS
         stamps = "dts" if container.format.name == "avi" else "pts"  # AVI stores no time of presentation
-        packets = _packets(container, stream, faults)
-        for frame in decode(stream, partial(_open, path), packets, threads, faults):
+        for frame in decode(stream, partial(_open, path), _packets, threads, faults):
             if frame.is_corrupt:
                 faults.add("damaged")
             stamp = getattr(frame, stamps) if timed else None
