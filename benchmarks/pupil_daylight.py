@@ -4,14 +4,15 @@ Needs the real data. Training shares none of this code.
 """
 
 import argparse
+from itertools import pairwise
 
 import cv2
 import numpy as np
 from real_eyes import labelled
 
 import isopter
-from isopter.contour.masks import rasterise
 from isopter.contour.fourier import fit_polygons
+from isopter.contour.masks import rasterise
 from isopter.simulate.eyes.images import draw_image
 
 IRISES = {"brown": (1, 0.62, 0.35), "blue": (0.62, 0.82, 1), "green": (0.8, 1, 0.65)}
@@ -90,7 +91,7 @@ def main():
                 *(with_window(*pair, rng) for pair in zip(images, masks, strict=True)), strict=True
             )
             errors, covered = np.r_[errors, size_errors(detector, images, masks)], np.r_[covered, shares]
-        for least, most in zip(COVERED, COVERED[1:], strict=False):
+        for least, most in pairwise(COVERED):
             rows = (covered >= least) & ((covered < most) | (most == 1))
             describe(f"{source}, a window over {least:.0%} to {most:.0%}", errors[rows])
 

@@ -65,6 +65,21 @@ def test_a_cut_off_file_too(tmp_path):
     assert read(path, 2) == alone
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mpeg4"), ("b.avi", "mjpeg")])
+def test_a_damaged_file_too(tmp_path, name, codec):
+    path = write(tmp_path / name, codec, "keyint=30" * (codec == "libx264"))
+    with av.open(path) as source:
+        middles = [each.pos + each.size * 2 // 3 for each in source.demux() if each.size > 40]
+    damaged = bytearray(path.read_bytes())
+    for middle in middles[len(middles) // 3 :: 7]:
+        damaged[middle : middle + 12] = b"\xfe" * 12
+    path.write_bytes(damaged)
+    alone = read(path, 1)
+    assert "damaged" in alone[2][0]
+    assert len(alone[0]) > 0.9 * COUNT
+    assert read(path, 2) == alone
+
+
 def test_joined_transport_streams_keep_every_frame(tmp_path):
     path = write(tmp_path / "part.ts", "libx264", "keyint=30")
     path.write_bytes(path.read_bytes() * 3)

@@ -64,6 +64,61 @@ def test_colour_shows_a_pupil_that_grey_hides(detector, people):
     assert detector.detect(tinted).diameter == pytest.approx(truth.diameter, rel=0.05)
 
 
+def in_colour(frames, truth, iris):
+    """The pupil stays grey, and the iris has its tint out to 2.6 radii."""
+    y, x = np.indices(frames.shape[1:])[:, None] - truth.center.T[::-1, :, None, None]
+    within = np.hypot(x, y) < 1.3 * truth.diameter[:, None, None]
+    hue = np.where(within[..., None], iris, (1, 0.76, 0.64))
+    hue[rasterise(truth.coefficients, frames.shape[1:])] = 1
+    return (frames[..., None] * hue).astype(np.uint8)
+
+
+def under_window(frames, truth, bottom_radii, half_width_radii=1.6):
+    """White from above the pupil down to this far below its centre."""
+    y, x = np.indices(frames.shape[1:3])[:, None] - truth.center.T[::-1, :, None, None]
+    y, x = np.array([y, x]) / (truth.diameter[:, None, None] / 2)
+    frames = frames.copy()
+    frames[(abs(x - 0.4) < half_width_radii) & (y > -1.1) & (y < bottom_radii)] = 255
+    return frames
+
+
+def test_a_blue_iris_that_is_as_dark_as_the_pupil_in_red_is_not_outlined(detector):
+    frames, truth = rendered(3, 9)
+    pupil = rasterise(truth.coefficients, frames.shape[1:])
+    colour = in_colour(frames, truth, (0.6, 0.8, 1))
+    colour[..., 0] = np.where(colour[..., 2] > colour[..., 0], np.median(frames[pupil]), colour[..., 0])
+    assert detector.survey(colour)[0].cool_iris
+    assert not detector.survey(in_colour(frames, truth, (1, 0.6, 0.35)))[0].cool_iris
+    for contours in (detector.detect(colour), detector.track(colour)):
+        assert contours.diameter == pytest.approx(truth.diameter, rel=0.05)
+
+
+def test_a_pupil_mostly_under_a_window_gets_no_contour(detector, people):
+    frames, truth = people
+    assert detector.detect(under_window(frames, truth, -0.5)).diameter == pytest.approx(
+        truth.diameter, rel=0.07
+    )
+    assert not detector.detect(under_window(frames, truth, 0.25, 1.2)).found.any()
+    frames, truth = rendered(3, 20)
+    frames[8:14] = under_window(frames, truth, 0.25, 1.2)[8:14]
+    contours = detector.track(frames)
+    assert np.flatnonzero(~contours.found).tolist() == [*range(8, 14)]
+    assert not contours.blink.any()
+
+
+def test_in_colour_a_white_disc_is_a_reflection_and_a_red_one_a_pupil(detector):
+    frames, truth = rendered(3, 4)
+    white, pupil = in_colour(frames, truth, (1, 0.6, 0.35)), rasterise(truth.coefficients, frames.shape[1:])
+    white[pupil] = 235
+    assert not detector.detect(white).found.any()
+    assert not detector.track(white).found.any()
+    assert isopter.PupilDetector(polarity="bright").detect(white).found.all()
+    red, tinted = white.copy(), (bright(frames, truth)[..., None] * [0.9, 0.7, 1]).astype(np.uint8)
+    red[pupil] = 230, 40, 40
+    for images in (red, tinted):
+        assert detector.detect(images).diameter == pytest.approx(truth.diameter, rel=0.05)
+
+
 def test_options_narrow_what_counts_as_a_pupil(people):
     frames, truth = people
     both = np.concatenate([frames[:1], bright(frames, truth)[:1]])
@@ -148,9 +203,19 @@ def test_real_videos(detector, data, name, least, most):
     assert least <= detector.track(frames).found.mean() <= most
 
 
-def test_real_daylight_has_no_dropouts_between_its_blinks(detector, data):
+def test_real_blinks_of_one_frame_are_blinks_in_any_order(detector, data):
+    frames = [frame for _, frame in read_video(data / "eyes/video/two_photon.mp4", print)]
+    for order in (1, -1):
+        contours = detector.track([frame[:, ::order] for frame in frames[::order]])
+        assert contours.blink[::order][[151, 153, 191, 357, 358]].all()
+        assert contours.blink.sum() <= 8
+
+
+def test_real_daylight_is_dropped_only_under_the_window(detector, data):
     frames = [frame for _, frame in read_video(data / "eyes/video/daylight.mp4", print, colour=True)]
-    assert detector.track(frames[:450]).found.mean() >= 0.995
+    found = detector.track(frames[:450]).found
+    assert found[206:258].mean() < 0.05
+    assert np.delete(found, np.s_[203:262]).mean() >= 0.995
 
 
 def test_a_brief_opening_within_a_long_closure_is_found(detector):

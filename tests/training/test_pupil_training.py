@@ -96,7 +96,33 @@ def test_the_confidence_s_weights_are_recovered():
         np.random.default_rng(0).normal(0, 2, (3000, 3)),
         np.array([0.8, -0.5, 0.6, -0.4, 1.5]),
     )
-    assert fit_weights(evidence, judge(evidence, weights)) == pytest.approx(weights, abs=0.03)
+    fitted = fit_weights(lambda tried: judge(evidence, tried), len(weights), judge(evidence, weights))
+    assert fitted == pytest.approx(weights, abs=0.03)
+
+
+def test_the_confidence_learns_that_windows_hide_pupils(tmp_path):
+    from isopter.pupil.confidence import shows
+    from isopter.pupil.model import open_model
+    from isopter.training.pupil_confidence import write_confidence
+
+    write_confidence(shutil.copytree(SHIPPED, tmp_path / "model"), [], 0, 300)
+    little, much = shows(np.array([0.1, 0.7]), open_model(tmp_path / "model", 1).confidence_weights)
+    assert much < 0.75 * little
+
+
+def test_locators_are_not_taught_a_marking_habit_but_are_taught_what_was_missed():
+    from isopter.training.pupil import _FINE_TUNING, _lessons
+    from isopter.training.pupil_real import RealFrame
+
+    (frame,) = render_video(np.zeros((1, 2)), np.random.default_rng(0), rig=Rig(160, 128))
+    truth = evaluate(fit_polygons(frame.outline_px[None]), 64)[0]
+    wide = truth + 0.2 * (truth - truth.mean(axis=0))
+    frames = [RealFrame("", image, wide, np.nan, own=True) for image in (frame.pixels, frame.pixels * 0)]
+    locators, refiners = _lessons(SHIPPED, frames, ["locator", "refiner"], _FINE_TUNING)
+    widths = [np.ptp(each.outline_px) / np.ptp(wide) for each in locators.frames + refiners.frames]
+    narrow = np.ptp(truth) / np.ptp(wide)
+    assert widths == pytest.approx([narrow, 1, 1, 1, narrow], abs=0.02)
+    assert (locators.names, refiners.names, narrow < 0.95) == (["locator"], ["refiner"], True)
 
 
 def test_the_shipped_quantised_locators_are_those_of_the_shipped_weights(tmp_path):
