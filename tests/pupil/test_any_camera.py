@@ -8,9 +8,11 @@ import isopter
 from isopter.contour.fourier import fit_polygons
 from isopter.contour.masks import rasterise
 from isopter.contour.overlap import iou
+from isopter.data.frame import has_colour
 from isopter.io.media.video import read_video
 from isopter.pupil.blinks import video_contours
 from isopter.pupil.findings import Findings
+from isopter.pupil.frames import to_grey
 from isopter.pupil.tracking import BLOCK_FRAMES
 from isopter.simulate.eyes.video import Rig, render_video
 
@@ -119,6 +121,12 @@ def test_in_colour_a_white_disc_is_a_reflection_and_a_red_one_a_pupil(detector):
         assert detector.detect(images).diameter == pytest.approx(truth.diameter, rel=0.05)
 
 
+def test_burnt_out_skin_under_a_tint_is_no_dark_disc():
+    ramp = np.clip(np.arange(400)[None, :, None] * [1, 0.65, 1], 0, 255).astype(np.uint8)
+    assert np.diff(to_grey(ramp)[0].astype(int)).min() >= -1
+    assert not has_colour(ramp)
+
+
 def test_options_narrow_what_counts_as_a_pupil(people):
     frames, truth = people
     both = np.concatenate([frames[:1], bright(frames, truth)[:1]])
@@ -206,7 +214,7 @@ def test_real_videos(detector, data, name, least, most):
 def test_real_blinks_of_one_frame_are_blinks_in_any_order(detector, data):
     frames = [frame for _, frame in read_video(data / "eyes/video/two_photon.mp4", print)]
     for order in (1, -1):
-        contours = detector.track([frame[:, ::order] for frame in frames[::order]])
+        contours = detector.track(frames[::order])
         assert contours.blink[::order][[151, 153, 191, 357, 358]].all()
         assert contours.blink.sum() <= 8
 

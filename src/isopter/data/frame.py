@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+CLIPPED = 245  # a pixel with such a level has lost its hue
 _COLOUR_LEVELS = 2.5  # RMS, of what one tint does not explain; the noise of compression stays below it
 
 
@@ -20,5 +21,6 @@ def has_colour(image: np.ndarray) -> bool:
     if image.ndim == 2:
         return False
     step = max(min(image.shape[:2]) // 48, 1)
-    variances = np.linalg.eigvalsh(np.cov(image[::step, ::step].reshape(-1, 3).T))
-    return bool(variances[:2].sum() > _COLOUR_LEVELS**2)
+    sample = image[::step, ::step].reshape(-1, 3)
+    sample = sample[sample.max(axis=1) < CLIPPED]
+    return len(sample) > 3 and bool(np.linalg.eigvalsh(np.cov(sample.T))[:2].sum() > _COLOUR_LEVELS**2)

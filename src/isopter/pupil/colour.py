@@ -1,6 +1,7 @@
 """What the colours around a contour say: how to read this iris, and whether it is a reflection."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from isopter.data.frame import has_colour
 from isopter.pupil import rays
 from isopter.pupil.confidence import discount_glare
 from isopter.pupil.findings import Findings
-from isopter.pupil.frames import any_hue, colours
+from isopter.pupil.frames import as_cool, colours
 from isopter.pupil.model import Model
 from isopter.pupil.refine import Wanted
 from isopter.pupil.search import pick, search
@@ -16,7 +17,6 @@ from isopter.pupil.search import pick, search
 _DIRECTIONS = np.array([np.cos(rays.ANGLES), np.sin(rays.ANGLES)])
 _PUPIL, _IRIS, _EYE = (0.3, 0.6), (1.25, 1.5), (1.5, 2, 3, 4, 5.5)  # in radii
 _SAMPLE_PX = 48
-_CLIPPED = 240  # such a pixel is white, whatever the picture's tint
 _RED_EYE = 1.5  # red over green, in a pupil lit by a flash
 
 
@@ -45,10 +45,12 @@ def _has_green(image: np.ndarray | None) -> bool:
 def cool_irises(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> tuple[np.ndarray, Findings]:
     """The rows whose pupil lies in a cool iris, and those pupils. Red may not tell them from it."""
     rows = np.flatnonzero([_has_green(colours(frame)) for frame in frames])
-    if not len(rows):
-        return rows, Findings.empty(0)
-    findings = search(model, [any_hue(frame) for frame in pick(frames, rows)], wanted)
-    cool = (findings.confidence >= wanted.min_confidence) & (findings.contrast > 0)
+    if not len(rows) or wanted.polarity == "bright":
+        return rows[:0], Findings.empty(0)
+    findings = search(
+        model, [as_cool(frame) for frame in pick(frames, rows)], replace(wanted, polarity="dark")
+    )
+    cool = findings.confidence >= wanted.min_confidence
     cool &= list(map(has_cool_iris, pick(frames, rows), findings.fitted_ellipses()))
     return rows[cool], findings.take(np.flatnonzero(cool))
 
@@ -60,10 +62,8 @@ def rule_out_reflections(frames: Sequence[np.ndarray], findings: Findings, wante
     for row in np.flatnonzero(findings.contrast < 0).tolist():
         if (image := colours(frames[row])) is not None:
             ellipse = findings.take([row]).fitted_ellipses()[0]
-            around = _colours_at(image, ellipse, _EYE)
-            around = around[around.max(axis=1) < _CLIPPED]
             red, green, _ = np.median(_colours_at(image, ellipse, _PUPIL), axis=0)
-            if red < _RED_EYE * green and len(around) > rays.RAYS and has_colour(around[None]):
+            if red < _RED_EYE * green and has_colour(_colours_at(image, ellipse, _EYE)[None]):
                 findings.confidence[row] = 0
 
 

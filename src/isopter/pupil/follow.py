@@ -27,6 +27,7 @@ _MOST_CREDIT = 2.0  # log odds
 _SLIP = 0.1  # of the confidence, below that of the searched frames, at which a frame is searched too
 _SHUT, _OPEN = 0.45, 0.7  # of the usual opening
 _LID_VIEWS = (0.65, 1.5)  # of the first one's width
+_LEAST_SEEING = 3  # of those five views must show an eye
 _BLINK_FRAMES = 16  # this near to shut lids, their opening needs no second reading
 _RETRIES = 3
 _JUDGE_EVERY = 8  # of the lost frames; in the others only a plain pupil is looked for
@@ -120,7 +121,8 @@ class Follower:
                 look_near(reader, images, centers[rows], zoom * width_px, mirror=mirror).opening
                 for zoom, mirror in product(_LID_VIEWS, (False, True))
             ]
-            opening[rows] = np.ma.masked_invalid([opening[rows], *views]).mean(axis=0).filled(np.nan)
+            seeing = np.isfinite(views := [opening[rows], *views]).sum(axis=0)
+            opening[rows] = np.nansum(views, axis=0) / np.where(seeing < _LEAST_SEEING, np.nan, seeing)
         return opening
 
     def _find(self, rows: np.ndarray, *, anywhere: bool = False, plain: bool = False) -> None:

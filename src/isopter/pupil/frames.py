@@ -8,12 +8,14 @@ from typing import cast
 import cv2
 import numpy as np
 
+from isopter.data.frame import CLIPPED
 from isopter.errors import InputError
 
 Frames = np.ndarray | Sequence[np.ndarray]
 
 _LEAST_RED = 0.5  # of the brightest channel; under this the picture is a tinted grey one
 _WARMTH = 2  # the weight of red's excess over green
+_STEEP = 6  # of the rise to white, just short of burning out
 _SAMPLE_SIZE = (24, 24)
 
 
@@ -51,20 +53,27 @@ def mirrored(frame: np.ndarray) -> np.ndarray:
     return cast(np.ndarray, _Lazy(frame, np.fliplr))
 
 
-def _brightened(gain: float, excess: Callable, image: np.ndarray) -> np.ndarray:
+def _warm(gain: float, image: np.ndarray) -> np.ndarray:
+    """Where red is burnt out its excess shrinks, and the brightest skin would become a dark disc."""
     red, green = cv2.extractChannel(image, 0), cv2.extractChannel(image, 1)
-    return cv2.addWeighted(red, gain, excess(red, green, green), gain * _WARMTH, 0, red)
+    grey = cv2.addWeighted(red, gain, cv2.subtract(red, green, green), gain * _WARMTH, 0, green)
+    return cv2.max(grey, cv2.addWeighted(red, _STEEP, red, 0, 255 - _STEEP * CLIPPED, red), grey)
 
 
-def _grey(image: np.ndarray, excess: Callable = cv2.subtract) -> np.ndarray:
+def _cool(image: np.ndarray) -> np.ndarray:
+    return cv2.max(cv2.extractChannel(image, 1), cv2.extractChannel(image, 2))
+
+
+def _grey(image: np.ndarray) -> np.ndarray:
     if image.ndim == 2:
         return image
     sample = cv2.resize(image, _SAMPLE_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
     levels = cv2.mean(sample)[: min(image.shape[2], 3)]
     if len(levels) == 1 or levels[0] <= _LEAST_RED * max(levels):
         return cast(np.ndarray, _Lazy(image, partial(cv2.extractChannel, coi=int(np.argmax(levels)))))
-    gain = levels[0] / (levels[0] + _WARMTH * cv2.mean(excess(sample[..., 0], sample[..., 1]))[0])
-    return cast(np.ndarray, _Lazy(image, partial(_brightened, gain, excess)))
+    if not (excess := cv2.mean(cv2.subtract(sample[..., 0], sample[..., 1]))[0]):
+        return cast(np.ndarray, _Lazy(image, partial(cv2.extractChannel, coi=0)))
+    return cast(np.ndarray, _Lazy(image, partial(_warm, levels[0] / (levels[0] + _WARMTH * excess))))
 
 
 def colours(frame: np.ndarray) -> np.ndarray | None:
@@ -73,12 +82,9 @@ def colours(frame: np.ndarray) -> np.ndarray | None:
     return source if source.shape[2:] in ((3,), (4,)) else None
 
 
-def any_hue(frame: np.ndarray) -> np.ndarray:
-    """One of ``as_frames``, brightened also where green exceeds red, as it does in a blue or green iris.
-
-    That would dull a brown eye's pupil, which the sky tinges blue.
-    """
-    return frame if (image := colours(frame)) is None else _grey(image, cv2.absdiff)
+def as_cool(frame: np.ndarray) -> np.ndarray:
+    """One of ``as_frames``, as the greater of green and blue. A brown iris would fade in that."""
+    return frame if (image := colours(frame)) is None else cast(np.ndarray, _Lazy(image, _cool))
 
 
 def to_grey(image: np.ndarray) -> np.ndarray:

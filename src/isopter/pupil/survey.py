@@ -8,7 +8,7 @@ import numpy as np
 from isopter.pupil import rays
 from isopter.pupil.colour import cool_irises, rule_out_reflections
 from isopter.pupil.findings import Findings
-from isopter.pupil.frames import any_hue
+from isopter.pupil.frames import as_cool
 from isopter.pupil.model import Model
 from isopter.pupil.refine import Wanted
 from isopter.pupil.search import SURE, from_negatives, look_at, negatives, outline_place, pick, sides_px
@@ -150,7 +150,8 @@ def survey(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> tuple[
     shapes = [frame.shape for frame in frames]
     frames = [frame for frame in frames if frame.shape == max(shapes, key=shapes.count)]
     cool_iris = _mostly_cool(model, frames, wanted)
-    frames = [any_hue(frame) for frame in frames] if cool_iris else frames
+    if cool_iris:
+        frames, wanted = [as_cool(frame) for frame in frames], replace(wanted, polarity="dark")
     pupils, negative = _either_way(model, frames, wanted) if frames else ([], False)
     if not pupils:
         return ()

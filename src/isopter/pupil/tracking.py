@@ -12,7 +12,7 @@ from isopter.pupil.colour import rule_out_reflections
 from isopter.pupil.confidence import discount_glare
 from isopter.pupil.findings import Findings
 from isopter.pupil.follow import Follower, Lock
-from isopter.pupil.frames import Frames, any_hue, as_frames
+from isopter.pupil.frames import Frames, as_cool, as_frames
 from isopter.pupil.locate import look
 from isopter.pupil.model import Model
 from isopter.pupil.refine import Wanted
@@ -54,7 +54,7 @@ def _follow(
     changes = [row for row in range(len(frames)) if not row or frames[row].shape != frames[row - 1].shape]
     for start, stop in zip(changes, [*changes[1:], len(frames)], strict=False):
         local, cut, corner = _cut(eye, frames[start:stop])
-        originals = cut = [any_hue(frame) for frame in cut] if eye.cool_iris else cut
+        originals = cut = [as_cool(frame) for frame in cut] if eye.cool_iris else cut
         sought = wanted
         if eye.negative:
             (cut, sought), local = negatives(cut, wanted), replace(local, polarity="dark")

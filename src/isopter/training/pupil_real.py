@@ -11,7 +11,7 @@ import numpy as np
 from isopter.contour.fourier import FIRST_MODE, coefficient_names, evaluate, fit_polygons
 from isopter.errors import InputError
 from isopter.pupil.colour import has_cool_iris
-from isopter.pupil.frames import any_hue, as_frames, pixels
+from isopter.pupil.frames import as_cool, as_frames, pixels
 from isopter.simulate.eyes.edits import OUTLINE_POINTS
 
 _LABELS = Path(__file__).with_name("pupil_labels.csv")
@@ -71,6 +71,6 @@ def own_frames(images: Path, labels: Path | None) -> list[RealFrame]:
         outline, (frame,) = np.full((OUTLINE_POINTS, 2), np.nan), as_frames([each.image])
         if each.outline is not None:
             outline = evaluate(fitted := fit_polygons(each.outline[None]), OUTLINE_POINTS)[0]
-            frame = any_hue(frame) if has_cool_iris(frame, fitted[0, FIRST_MODE]) else frame
+            frame = as_cool(frame) if has_cool_iris(frame, fitted[0, FIRST_MODE]) else frame
         frames.append(RealFrame(each.path.name, pixels(frame), outline, np.nan, own=True))
     return frames

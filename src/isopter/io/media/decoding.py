@@ -43,7 +43,10 @@ def _frames(
 ) -> Iterator[av.VideoFrame]:
     for packet in chain(packets, [None]):
         try:
-            yield from codec.decode(packet)
+            for frame in codec.decode(packet):
+                if frame.is_corrupt:
+                    faults.add("damaged")
+                yield frame
         except av.FFmpegError:
             faults.add("damaged")
             if codec.name == "mjpeg" and packet is not None:
@@ -126,6 +129,7 @@ def _in_groups(
 def _on_cores(
     stream: av.VideoStream, reopen: Reopen, packets: Iterator[av.Packet], cores: int, faults: set[str]
 ) -> Generator[av.VideoFrame, None, None]:
+    """On several cores, ``faults`` hears of damage before any frame that shows it is given."""
     if cores > 1 and (longest := _longest_group(stream, cores)) > _LEAST_GROUP:
         packets = chain((yield from _in_groups(reopen, packets, longest, cores, faults)), packets)
     # FFmpeg's own threads cost a tenth more. Each often waits for the frame before, so a core needs several.
@@ -133,7 +137,12 @@ def _on_cores(
     codec.thread_type, codec.thread_count = "FRAME", 1 if cores == 1 else min(4 * cores, _MOST_FRAME_THREADS)
     if cores > 1 or codec.name == "mjpeg":
         codec.options = dict(_STRICT)
-    yield from _frames(codec, packets, faults)
+    held, delay = deque[av.VideoFrame](), _REORDERED if cores > 1 else 0
+    for frame in _frames(codec, packets, faults):
+        held.append(frame)
+        if len(held) > delay:
+            yield held.popleft()
+    yield from held
 
 
 def decode(
@@ -144,22 +153,14 @@ def decode(
     ``reopen`` opens the same stream again, for a decoder that is set up just as its own. How a decoder
     patches up damage depends on its threads, so at the first sign of any it starts again on one core.
     """
-    if cores == 1:
-        yield from _on_cores(stream, reopen, packets(stream, faults), 1, faults)
-        return
-    held, given = deque[av.VideoFrame](), 0
+    given = 0
     with closing(_on_cores(stream, reopen, packets(stream, faults), cores, faults)) as frames:
         for frame in frames:
-            if frame.is_corrupt:
-                faults.add("damaged")
-            if "damaged" in faults:
+            if cores > 1 and "damaged" in faults:
                 break
-            held.append(frame)
-            if len(held) > _REORDERED:
-                yield held.popleft()
-                given += 1
-    if "damaged" not in faults:
-        yield from held
+            yield frame
+            given += 1
+    if cores == 1 or "damaged" not in faults:
         return
     faults.clear()
     with reopen() as (_, again):

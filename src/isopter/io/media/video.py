@@ -219,8 +219,6 @@ def read_video(
         timed = container.format.name not in _BARE_STREAMS
         stamps = "dts" if container.format.name == "avi" else "pts"  # AVI stores no time of presentation
         for frame in decode(stream, partial(_open, path), _packets, threads, faults):
-            if frame.is_corrupt:
-                faults.add("damaged")
             stamp = getattr(frame, stamps) if timed else None
             if count == 0:
                 view, first, last = _viewer(stream, frame, colour), stamp, stamp
