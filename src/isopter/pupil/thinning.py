@@ -9,6 +9,7 @@ from isopter.contour.interpolation import interpolate
 from isopter.gaze.sampling import GAP_PERIODS
 from isopter.pupil.detector import PupilDetector
 from isopter.pupil.frames import as_frames, pixels
+from isopter.pupil.search import pick
 from isopter.pupil.survey import EyeProfile
 
 _PROBES = 16  # on each ring
@@ -49,7 +50,7 @@ def track_every(
     period_s = np.median(step_s[step_s > 0]) if (step_s > 0).any() else np.inf
     gap = ~((step_s > 0) & (step_s <= GAP_PERIODS * period_s))
     clock = np.r_[0, np.cumsum(np.where(gap, 1.0, step_s))]  # increasing, whatever the timestamps do
-    contours = interpolate(detector.track([frames[row] for row in keys], eye), clock[key], clock)
+    contours = interpolate(detector.track(pick(frames, keys), eye), clock[key], clock)
 
     stretch = np.cumsum(key) - 1
     start, stop = keys[stretch], keys[np.minimum(stretch + 1, len(keys) - 1)]
@@ -63,7 +64,7 @@ def track_every(
 
     redo = (~key & np.isin(stretch, stretch[doubtful])) | (key & ~contours.found)
     if redo.any():
-        again = detector.track([frames[row] for row in np.flatnonzero(redo)], eye)
+        again = detector.track(pick(frames, np.flatnonzero(redo)), eye)
         contours = Contours.concatenate([contours, again])[
             np.where(redo, len(frames) + np.cumsum(redo) - 1, number)
         ]
