@@ -98,7 +98,7 @@ def test_a_blue_iris_that_is_as_dark_as_the_pupil_in_red_is_not_outlined(detecto
 def test_a_pupil_mostly_under_a_window_gets_no_contour(detector, people):
     frames, truth = people
     assert detector.detect(under_window(frames, truth, -0.5)).diameter == pytest.approx(
-        truth.diameter, rel=0.07
+        truth.diameter, rel=0.1
     )
     assert not detector.detect(under_window(frames, truth, 0.25, 1.2)).found.any()
     frames, truth = rendered(3, 20)

@@ -12,7 +12,7 @@ from isopter.pupil.findings import Findings
 from isopter.pupil.frames import as_cool, colours
 from isopter.pupil.model import Model
 from isopter.pupil.refine import Wanted
-from isopter.pupil.search import pick, search
+from isopter.pupil.search import SURE, pick, search
 
 _DIRECTIONS = np.array([np.cos(rays.ANGLES), np.sin(rays.ANGLES)])
 _PUPIL, _IRIS, _EYE = (0.3, 0.6), (1.25, 1.5), (1.5, 2, 3, 4, 5.5)  # in radii
@@ -42,14 +42,15 @@ def _has_green(image: np.ndarray | None) -> bool:
     return bool((image[::step, ::step, 1] > image[::step, ::step, 0]).any())
 
 
-def cool_irises(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> tuple[np.ndarray, Findings]:
+def cool_irises(
+    model: Model, frames: Sequence[np.ndarray], wanted: Wanted, enough: float = SURE
+) -> tuple[np.ndarray, Findings]:
     """The rows whose pupil lies in a cool iris, and those pupils. Red may not tell them from it."""
     rows = np.flatnonzero([_has_green(colours(frame)) for frame in frames])
     if not len(rows) or wanted.polarity == "bright":
         return rows[:0], Findings.empty(0)
-    findings = search(
-        model, [as_cool(frame) for frame in pick(frames, rows)], replace(wanted, polarity="dark")
-    )
+    views = [as_cool(frame) for frame in pick(frames, rows)]
+    findings = search(model, views, replace(wanted, polarity="dark"), enough)
     cool = findings.confidence >= wanted.min_confidence
     cool &= list(map(has_cool_iris, pick(frames, rows), findings.fitted_ellipses()))
     return rows[cool], findings.take(np.flatnonzero(cool))

@@ -132,7 +132,7 @@ def _either_way(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> t
 def _mostly_cool(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> bool:
     """Whether the iris is so in two of a few frames, or in the only one."""
     voters = frames[:: max(len(frames) // _ENOUGH, 1)]
-    return len(cool_irises(model, voters, wanted)[0]) >= (2 if len(voters) > 1 else 1)
+    return len(cool_irises(model, voters, wanted, wanted.min_confidence)[0]) >= (2 if len(voters) > 1 else 1)
 
 
 def _profile(findings: Findings, region: tuple[int, int, int, int], shape: tuple[int, int]) -> EyeProfile:

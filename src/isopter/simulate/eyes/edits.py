@@ -128,12 +128,10 @@ def add_window(picture: Picture, rng: Generator) -> None:
     """A window mirrored in the cornea. What it covers of the pupil no longer counts as visible."""
     shape = rotation(rng.uniform(0, 7)) * rng.uniform(0.5, 1.5, 2) * picture.radius_px
     pane = np.zeros_like(picture.levels)
-    picture.canvas.add_spot(
-        pane, picture.center + picture.shape @ rng.normal(0, 0.6, 2), shape, 1, rng.random()
-    )
-    pane *= step(
-        picture.canvas.noise(rng, 0.4 * picture.radius_px, 6) + rng.uniform(1, 3), 0.3
-    )  # bars, lashes
+    place = picture.center + picture.shape @ rng.normal(0, 0.6, 2)
+    picture.canvas.add_spot(pane, place, shape, 1, rng.random())
+    bars = picture.canvas.noise(rng, 0.4 * picture.radius_px, 6)
+    pane *= step(bars + rng.uniform(1, 3), 0.3)
     iris = picture.level(1.35)
     picture.cover(blur(pane, 0.03 * picture.radius_px), 255 - (255 - iris) * rng.uniform(0, 0.7) ** 2)
     inside = np.hypot(*picture.around_pupil()) < 1
