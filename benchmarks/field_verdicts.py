@@ -102,6 +102,7 @@ def run(task, seed, family, protocol):
         "age": round(field.age_years),
         "verdict": result.verdict,
         "pattern": result.pattern,
+        "chance_abnormal": result.parameters.get("chance_abnormal"),
         "true_db": field.mean_deviation_db,
         "mean_deviation_db": result.mean_deviation_db,
         "covered": None if np.isnan(low) else low <= field.mean_deviation_db <= high,

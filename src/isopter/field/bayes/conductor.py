@@ -36,7 +36,6 @@ _DWELL_S, _RETURN_S = (0.0, 0.06), (0.18, 0.26)  # drawn from these, so that a j
 _ARRIVED_DEG, _CORRECTING_S = 1.6, 0.4  # an answer that falls shorter is given time for its corrections
 _SETTLING_S = 0.6  # for an eye that will not come to rest on the dot
 _LEAD_DEG_S, _LONGEST_LEAD_S, _LEAD_EVERY_S = 9.0, 1.5, 4.0
-_CLEAR_ODDS = (0.03, 50.0)  # of a local defect; between these, more jumps may change the verdict
 _CONTEXT_S = 1.5  # of gaze before a jump; it shows the noise that the saccades after it must exceed
 _TYPICAL_UNTIL = 12  # events; before that, misses would be put down to the person and not the field
 
@@ -218,5 +217,4 @@ class Conductor:
         """Whether every location is tested, and the verdict clear."""
         if verdict.wrong_eye(self.posterior):
             return True
-        clear = not _CLEAR_ODDS[0] < self.posterior.fields.defect_odds < _CLEAR_ODDS[1]
-        return clear and not self.aim.untested().any()
+        return not (self.aim.untested().any() or verdict.in_doubt(self.posterior))

@@ -11,10 +11,11 @@ from isopter.field.bayes.fields import LEVELS_DB, Draws
 from isopter.field.bayes.posterior import LOST_DB, Posterior
 from isopter.field.indices import pattern_deviation_db
 
-# Of a local defect. The slightest look much like health, so the limit lies well under a half.
-ABNORMAL_CHANCE = 0.18
-_OVER_HEALTHY = 11.0  # times the odds that a healthy eye's usual answers to the same dots would leave
-_BORDERLINE_SHARE, _CLEAR_SHARE = 0.68, 2.5  # of the limit's odds
+# Of a local defect. The slightest look much like health, so the limit lies under a half.
+ABNORMAL_CHANCE = 0.33
+_OVER_HEALTHY = 25.0  # times the odds that a healthy eye's usual answers to the same dots would leave
+_BORDERLINE_SHARE = 0.3  # of the limit's odds
+_DOUBTFUL_SHARES = (0.08, 40.0)  # between these, more jumps may change the verdict
 
 # A local defect is a cluster, or one deep location.
 CLUSTER_DB, _CLUSTER_SIZE, _DEEP_DB, _HEALTHY_MEAN_DB = -5.0, 3, -14.0, -2.5
@@ -69,8 +70,13 @@ def _limit_odds(posterior: Posterior, least_chance: float | None = None) -> floa
 
 
 def clear_defect(posterior: Posterior) -> bool:
-    """Whether the odds are so far past their limit that no method may call the eye normal."""
-    return posterior.fields.defect_odds > _CLEAR_SHARE * _limit_odds(posterior)
+    """Whether the odds are past their limit, so that no method may call the eye normal."""
+    return posterior.fields.defect_odds > _limit_odds(posterior)
+
+
+def in_doubt(posterior: Posterior) -> bool:
+    """Whether the odds are near enough to their limit for the test to go on."""
+    return _DOUBTFUL_SHARES[0] < posterior.fields.defect_odds / _limit_odds(posterior) < _DOUBTFUL_SHARES[1]
 
 
 @dataclass(frozen=True)
