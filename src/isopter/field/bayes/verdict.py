@@ -1,6 +1,7 @@
 """What the posterior says of an eye as a whole."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,9 @@ from isopter.field.indices import pattern_deviation_db
 
 # Of a local defect. The slightest look much like health, so the limit lies under a half.
 ABNORMAL_CHANCE = 0.33
-_OVER_HEALTHY = 25.0  # times the odds that a healthy eye's usual answers to the same dots would leave
-_BORDERLINE_SHARE = 0.3  # of the limit's odds
-_DOUBTFUL_SHARES = (0.08, 40.0)  # between these, more jumps may change the verdict
+# For each of the limits: its share of that chance's odds, and its least multiple of the odds that a healthy
+# eye's usual answers to the same dots would leave.
+_SHARES, _OVER_HEALTHY = np.array([1, 0.3, 0.08, 40]), np.array([11, 7.5, 2, 1000])
 
 # A local defect is a cluster, or one deep location.
 CLUSTER_DB, _CLUSTER_SIZE, _DEEP_DB, _HEALTHY_MEAN_DB = -5.0, 3, -14.0, -2.5
@@ -63,20 +64,30 @@ def _chance(odds: float) -> float:
     return odds / (1 + odds)
 
 
-def _limit_odds(posterior: Posterior, least_chance: float | None = None) -> float:
-    """Few or bright dots leave odds of a defect in a healthy eye too, so the limit depends on the dots."""
-    least = max(ABNORMAL_CHANCE, least_chance or 0)
-    return max(_OVER_HEALTHY * posterior.if_healthy().defect_odds, least / max(1 - least, 1e-9))
+class _Limits(NamedTuple):
+    """As odds of a local defect. Few or bright dots leave some in a healthy eye too, and so raise them."""
+
+    abnormal: float
+    borderline: float
+    cleared: float
+    certain: float
+
+    @classmethod
+    def of(cls, posterior: Posterior, least_chance: float | None = None) -> "_Limits":
+        least = max(ABNORMAL_CHANCE, least_chance or 0)
+        odds = least / max(1 - least, 1e-9)
+        return cls(*np.maximum(_SHARES * odds, _OVER_HEALTHY * posterior.if_healthy().defect_odds).tolist())
 
 
 def clear_defect(posterior: Posterior) -> bool:
     """Whether the odds are past their limit, so that no method may call the eye normal."""
-    return posterior.fields.defect_odds > _limit_odds(posterior)
+    return posterior.fields.defect_odds > _Limits.of(posterior).abnormal
 
 
 def in_doubt(posterior: Posterior) -> bool:
-    """Whether the odds are near enough to their limit for the test to go on."""
-    return _DOUBTFUL_SHARES[0] < posterior.fields.defect_odds / _limit_odds(posterior) < _DOUBTFUL_SHARES[1]
+    """Whether more jumps may change the verdict."""
+    limits = _Limits.of(posterior)
+    return limits.cleared < posterior.fields.defect_odds < limits.certain
 
 
 @dataclass(frozen=True)
@@ -84,7 +95,7 @@ class Signs:
     """What a verdict rests on."""
 
     odds: float  # of a local defect
-    limit_odds: float
+    limits: _Limits
     general_loss_db: float  # how much brighter a dot the field's better half needed than the scale expects
     excess_db: float  # the part of that which the scale's error can hardly explain
 
@@ -94,20 +105,20 @@ class Signs:
         loss_db = -float(np.quantile(better_db - _HEALTHY_HALF_DB + draws.error_db, _MOST))
         return cls(
             posterior.fields.defect_odds,
-            _limit_odds(posterior, least_chance),
+            _Limits.of(posterior, least_chance),
             loss_db,
             loss_db - _SCALE_SHARE * posterior.scale.sd_db,
         )
 
     @property
     def limit_chance(self) -> float:
-        return _chance(self.limit_odds)
+        return _chance(self.limits.abnormal)
 
     def verdict(self, *, shown: bool) -> Verdict:
         """``shown`` is whether the map shows any loss."""
-        if self.odds > self.limit_odds or self.excess_db > GENERAL_LOSS_DB[2]:
+        if self.odds > self.limits.abnormal or self.excess_db > GENERAL_LOSS_DB[2]:
             return "abnormal"
-        doubtful = self.odds > _BORDERLINE_SHARE * self.limit_odds or self.excess_db > GENERAL_LOSS_DB[1]
+        doubtful = self.odds > self.limits.borderline or self.excess_db > GENERAL_LOSS_DB[1]
         return "borderline" if doubtful or shown else "normal"
 
 
