@@ -16,7 +16,7 @@ from isopter.field.indices import pattern_deviation_db
 ABNORMAL_CHANCE = 0.33
 # For each of the limits: its share of that chance's odds, and its least multiple of the odds that a healthy
 # eye's usual answers to the same dots would leave.
-_SHARES, _OVER_HEALTHY = np.array([1, 0.3, 0.08, 40]), np.array([11, 7.5, 2, 1000])
+_SHARES, _OVER_HEALTHY = np.array([1, 0.3, 0.08, 40]), np.array([7.5, 5, 2, 1000])
 
 # A local defect is a cluster, or one deep location.
 CLUSTER_DB, _CLUSTER_SIZE, _DEEP_DB, _HEALTHY_MEAN_DB = -5.0, 3, -14.0, -2.5
