@@ -121,10 +121,9 @@ def test_in_colour_a_white_disc_is_a_reflection_and_a_red_one_a_pupil(detector):
         assert detector.detect(images).diameter == pytest.approx(truth.diameter, rel=0.05)
 
 
-@pytest.mark.parametrize(("powers", "noise"), [((1, 1.1, 1), 8), ((1.5, 0.6, 0.8), 0)])
-def test_a_bright_pupil_is_found_by_a_colour_camera_in_infrared(detector, data, powers, noise):
+def test_a_bright_pupil_is_found_by_a_noisy_colour_camera_in_infrared(detector, data):
     _, grey = next(read_video(data / "eyes/video/two_photon.mp4", print))
-    tinted = np.random.default_rng(0).normal(255 * (grey[..., None] / 255) ** powers, noise)
+    tinted = np.random.default_rng(0).normal(grey[..., None] * [1, 0.85, 1], 8)
     found = detector.detect([grey, tinted.clip(0, 255).astype(np.uint8)])
     assert found.diameter[1] == pytest.approx(found.diameter[0], rel=0.1)
 

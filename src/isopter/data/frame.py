@@ -16,7 +16,7 @@ class Frame(NamedTuple):
     image: np.ndarray  # uint8, grey or RGB
 
 
-def has_colour(image: np.ndarray, least: float = _COLOUR_LEVELS) -> bool:
+def has_colour(image: np.ndarray) -> bool:
     """Whether an 8-bit image has hues of its own. Infrared footage is often RGB, and often tinted.
 
     Only what neighbouring samples share counts, so that a sensor's noise is no hue.
@@ -30,4 +30,4 @@ def has_colour(image: np.ndarray, least: float = _COLOUR_LEVELS) -> bool:
         return False
     centred = sample - sample.mean(axis=0)
     shared = centred[1:].T @ centred[:-1] / len(sample)
-    return bool(np.linalg.eigvalsh((shared + shared.T) / 2)[:2].sum() > least**2)
+    return bool(np.linalg.eigvalsh((shared + shared.T) / 2)[:2].sum() > _COLOUR_LEVELS**2)

@@ -17,7 +17,6 @@ from isopter.pupil.search import SURE, pick, search
 _DIRECTIONS = np.array([np.cos(rays.ANGLES), np.sin(rays.ANGLES)])
 _PUPIL, _IRIS, _EYE = (0.3, 0.6), (1.25, 1.5), (1.5, 2, 3, 4, 5.5)  # in radii
 _SAMPLE_PX = 48
-_SKIN_LEVELS = 6.0  # RMS: the hues of skin and sclera differ by more, and an uneven tint gives less
 _RED_EYE = 1.5  # red over green, in a pupil lit by a flash
 
 
@@ -65,7 +64,7 @@ def rule_out_reflections(frames: Sequence[np.ndarray], findings: Findings, wante
         if (image := colours(frames[row])) is not None:
             ellipse = findings.take([row]).fitted_ellipses()[0]
             red, green, _ = np.median(_colours_at(image, ellipse, _PUPIL), axis=0)
-            if red < _RED_EYE * green and has_colour(_colours_at(image, ellipse, _EYE)[None], _SKIN_LEVELS):
+            if red < _RED_EYE * green and has_colour(_colours_at(image, ellipse, _EYE)[None]):
                 findings.confidence[row] = 0
 
 
