@@ -7,7 +7,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from isopter import AdaptiveTest, InputError, Screen, SimulatedPerson, humphrey_field, scotoma_field
+from isopter import (
+    AdaptiveTest,
+    InputError,
+    Screen,
+    SimulatedPerson,
+    humphrey_field,
+    map_field,
+    read_recording,
+    scotoma_field,
+)
 from isopter.field import grid
 from isopter.simulate.observer_traits import draw_observer
 from isopter.stimulus.paths import reach_deg
@@ -130,6 +139,17 @@ def test_pattern_sd_leaves_room_for_a_loss_that_is_deeper_or_shallower_to_a_hump
     result = sit(humphrey_field(-12.0 * (Y_DEG > 0)))[0].result()
     low_db, high_db = result.pattern_sd_interval_db
     assert low_db < 0.75 * result.pattern_sd_db < 1.3 * result.pattern_sd_db < high_db
+
+
+def test_a_dot_that_comes_back_to_a_searching_eye_is_no_fault_of_the_clocks():
+    test = AdaptiveTest("right", rate_hz=60, seed=10)
+    SimulatedPerson(scotoma_field("peripheral", radius_deg=4), 10, family="held_out").take(test)
+    assert test.result().verdict == "abnormal"
+
+
+def test_gaze_that_runs_ahead_of_a_closed_loop_is_a_fault_of_the_clocks():
+    early = healthy()[1].with_columns(pl.col("gaze_x_deg", "gaze_y_deg").shift(-36))
+    assert "clocks are out of step" in map_field(read_recording(early)).reason
 
 
 def test_most_people_who_often_lapse_are_not_judged_good():
