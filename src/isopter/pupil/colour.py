@@ -14,7 +14,6 @@ from isopter.pupil.model import Model
 from isopter.pupil.refine import Wanted
 from isopter.pupil.search import SURE, pick, search
 
-_DIRECTIONS = np.array([np.cos(rays.ANGLES), np.sin(rays.ANGLES)])
 _PUPIL, _IRIS, _EYE = (0.3, 0.6), (1.25, 1.5), (1.5, 2, 3, 4, 5.5)  # in radii
 _SAMPLE_PX = 48
 _RED_EYE = 1.5  # red over green, in a pupil lit by a flash
@@ -22,7 +21,7 @@ _RED_EYE = 1.5  # red over green, in a pupil lit by a flash
 
 def _colours_at(image: np.ndarray, ellipse: np.ndarray, radii: Sequence[float]) -> np.ndarray:
     """(points, 3), on rings around the ellipse."""
-    points = ellipse[:, :2] @ np.hstack([radius * _DIRECTIONS for radius in radii]) + ellipse[:, 2:]
+    points = ellipse[:, :2] @ np.hstack([radius * rays.DIRECTIONS.T for radius in radii]) + ellipse[:, 2:]
     x, y = points.round().astype(int)
     return image[y.clip(0, image.shape[0] - 1), x.clip(0, image.shape[1] - 1), :3].astype(int)
 

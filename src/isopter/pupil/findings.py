@@ -18,8 +18,7 @@ _TURN = np.arange(_POINTS) * (2 * np.pi / _POINTS)
 _OUTLINE_BASIS = basis(_TURN, rays.RADIAL_MODES).T
 _DIRECTIONS = np.stack([np.cos(_TURN), np.sin(_TURN)]).astype(complex)
 _AS_COMPLEX = np.array([1, 1j])
-_RAY_DIRECTIONS = np.column_stack([np.cos(rays.ANGLES), np.sin(rays.ANGLES)])
-_RAY_PRODUCTS = (_RAY_DIRECTIONS[:, :, None] * _RAY_DIRECTIONS[:, None]).reshape(-1, 4)
+_RAY_PRODUCTS = (rays.DIRECTIONS[:, :, None] * rays.DIRECTIONS[:, None]).reshape(-1, 4)
 _TERMS = rays.BASIS.shape[1]
 _NOTHING = np.r_[
     1, 0, 0, 0, 1, 0, np.eye(_TERMS)[0], np.full(_TERMS + rays.RAYS, np.nan), 0, 0, np.nan, np.nan, 0
@@ -109,7 +108,7 @@ class Findings:
         """The ellipses with the contours' centroids and second moments."""
         radius = self.radii()
         weight = radius**2 / np.vecdot(radius, radius)[:, None]
-        center = (weight * radius) @ _RAY_DIRECTIONS * (2 / 3)
+        center = (weight * radius) @ rays.DIRECTIONS * (2 / 3)
         square = ((weight * radius**2) @ _RAY_PRODUCTS).reshape(-1, 2, 2) * 2
         square -= 4 * center[:, :, None] * center[:, None]
         area = rays.radius_px(square)[:, None, None]
@@ -143,7 +142,7 @@ def series_along(
 ) -> np.ndarray:
     """Along other ellipses' rays, the series that fits the answers' contours, with (answers, n) weights."""
     edges = [
-        each.ellipses[:, :, :2] @ (_RAY_DIRECTIONS.T * each.radii()[:, None]) + each.ellipses[:, :, 2:]
+        each.ellipses[:, :, :2] @ (rays.DIRECTIONS.T * each.radii()[:, None]) + each.ellipses[:, :, 2:]
         for each in answers
     ]
     x, y = (

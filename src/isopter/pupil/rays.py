@@ -18,6 +18,7 @@ RADIAL_MODES = 7  # which make 8 elliptic modes
 # From near the centre to 5.5 radii, closest together (0.05) at the guessed edge.
 RADII = (1 + 0.357 * np.sinh(0.14 * np.arange(-12, 24))).astype(np.float32)
 ANGLES = np.arange(RAYS) * (2 * np.pi / RAYS)
+DIRECTIONS = np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])
 BASIS = basis(ANGLES, RADIAL_MODES).astype(np.float32)
 
 SAMPLED_RADIUS_PX = 9  # a larger pupil is averaged down, by halves, so that no pixel is skipped

@@ -7,7 +7,6 @@ import math
 from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -23,7 +22,7 @@ _CONSTANTS = {
     "basis": rays.BASIS,
     "products": rays.PRODUCTS,
     "grid": rays.GRID,
-    "directions": np.column_stack([np.cos(rays.ANGLES), np.sin(rays.ANGLES)]),
+    "directions": rays.DIRECTIONS,
 }
 
 
