@@ -142,8 +142,7 @@ def test_pattern_sd_leaves_room_for_a_loss_that_is_deeper_or_shallower_to_a_hump
 
 
 def test_a_dot_that_comes_back_to_a_searching_eye_is_no_fault_of_the_clocks():
-    test = AdaptiveTest("right", rate_hz=60, seed=10)
-    SimulatedPerson(scotoma_field("peripheral", radius_deg=4), 10, family="held_out").take(test)
+    test, _ = sit(scotoma_field("peripheral", radius_deg=4), 10)
     assert test.result().verdict == "abnormal"
 
 
