@@ -143,7 +143,7 @@ def _true_fields(asked: Simulation) -> Iterator[TrueField]:
         raise InputError("give either `pattern` or `field`, not both")
     if not isinstance(asked.field, str | os.PathLike) and not hasattr(asked.field, "columns"):
         return repeat(humphrey_field(asked.field, **person))
-    fields = read_fields(asked.field)  # type: ignore[arg-type]
+    fields = read_fields(asked.field)
     first = checks.whole_number("row", asked.row, least=1) - 1
     if first >= (rows := len(fields.deviation_db)):
         raise InputError(f"the table of fields has no row {asked.row}; it holds {rows}")

@@ -74,12 +74,12 @@ def _unit_kinds(packet: av.Packet) -> set[int]:
     return kinds
 
 
-def _groups(packets: Iterator[av.Packet], longest: float) -> Iterator[list[av.Packet]]:
+def _groups(packets: Iterator[av.Packet], codec: str, longest: float) -> Iterator[list[av.Packet]]:
     """Runs of packets that refer to no other. One that grows too long is cut short, and is the last."""
     group: list[av.Packet] = []
     needed = {_IDR}
     for packet in packets:
-        kinds = _unit_kinds(packet) if packet.stream.codec_context.name == "h264" else {_IDR}
+        kinds = _unit_kinds(packet) if codec == "h264" else {_IDR}
         if kinds & _PARAMETER_SETS:  # from here on the file's header may be out of date
             needed |= _PARAMETER_SETS
         if kinds >= needed and len(group) >= _LEAST_GROUP:
@@ -118,7 +118,7 @@ def _in_groups(
             codec.thread_count, codec.options = 1, dict(_STRICT)
             idle.put(codec)
         stack.callback((pool := ThreadPoolExecutor(threads)).shutdown, cancel_futures=True)
-        for group in _groups(packets, longest):
+        for group in _groups(packets, codec.name, longest):
             if len(group) <= longest:
                 waiting.append(pool.submit(whole, group))
                 yield from hand_on(threads)

@@ -140,10 +140,10 @@ def _stored_luma(frame: av.VideoFrame) -> np.ndarray | None:
 
 def _turner(frame: av.VideoFrame) -> Callable[[np.ndarray], np.ndarray]:
     """Turn and mirror frames as a player does."""
-    matrix = frame.side_data.get("DISPLAYMATRIX")  # type: ignore[call-overload]
+    matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return lambda image: image
-    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    a, b, _, c, d = np.frombuffer(memoryview(matrix), np.int32)[:5].tolist()
     if abs(b) > abs(a):
         return lambda image: image.swapaxes(0, 1)[:: -1 if b < 0 else 1, :: -1 if c < 0 else 1]
     return lambda image: image[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]

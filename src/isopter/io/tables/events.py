@@ -59,7 +59,7 @@ def read_events(events: "TableLike | ArrayLike") -> pl.DataFrame:
             pl.DataFrame({"onset_s": np.array([checks.number("events", each) for each in onset_s])})
         )
     roles = {**_TIMES, **_LABELS}
-    table = open_table(events, [name for names in roles.values() for name in names], what="`events`")  # type: ignore[arg-type]
+    table = open_table(events, [name for names in roles.values() for name in names], what="`events`")
     found = {
         role: name for role, names in roles.items() for name in [*filter(table.names.__contains__, names)][:1]
     }
