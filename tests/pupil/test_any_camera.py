@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 import isopter
 from isopter.contour.fourier import fit_polygons
@@ -231,6 +232,19 @@ def test_real_daylight_is_dropped_only_under_the_window(detector, data):
     found = detector.track(frames[:450]).found
     assert found[206:258].mean() < 0.05
     assert np.delete(found, np.s_[203:262]).mean() >= 0.995
+
+
+def test_real_daylight_has_few_spikes(detector, data):
+    frames = [frame for _, frame in read_video(data / "eyes/video/daylight.mp4", print, colour=True)]
+    around = sliding_window_view(detector.track(frames).diameter, 7)
+    around = around[np.isfinite(around[:, 3])]
+    assert (abs(around[:, 3] / np.nanmedian(around, axis=1) - 1) > 0.1).sum() <= 0.005 * len(frames)
+
+
+def test_a_dilation_of_one_frame_in_a_slow_and_noisy_video_is_kept(detector):
+    frames, truth = rendered(3, 24, dilation=np.where(np.arange(24) % 6 == 3, 1.25, 1))
+    noisy = np.random.default_rng(0).normal(frames / 4 + 60, 5).astype(np.uint8)
+    assert detector.track(noisy).diameter == pytest.approx(truth.diameter, rel=0.08)
 
 
 def test_a_brief_opening_within_a_long_closure_is_found(detector):

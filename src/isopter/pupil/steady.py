@@ -1,14 +1,13 @@
-"""Weigh a doubtful contour against the frames around it."""
+"""Measure a doubtful contour again, from the frames around it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from isopter.pupil import rays
 from isopter.pupil.findings import Findings
 from isopter.pupil.model import Refiner
-from isopter.pupil.refine import Wanted, place
+from isopter.pupil.refine import Wanted, refine
 from isopter.pupil.search import pick
 
 _REACH = 4  # frames on either side
@@ -18,32 +17,27 @@ _BEYOND_DOUBT = 0.98
 
 
 def steady(refiner: Refiner, frames: Sequence[np.ndarray], findings: Findings, wanted: Wanted) -> None:
-    """Where a doubtful pupil's size leaps away from its neighbours' and back, measure only its place.
+    """Where a doubtful pupil's size leaps away from its neighbours', start again from that of median size.
 
-    Its size and shape are then those of the neighbour of median size. The median follows any rise or fall,
-    however fast, so a light reflex is never touched. The further the leap, the lower the confidence.
+    A real change, however fast, leads back to the same edge. Where the frame also bears a contour nearer the
+    neighbours' size, that one is taken, and the further apart the two are, the lower the confidence.
     """
     found = findings.confidence >= wanted.min_confidence
     rows = np.flatnonzero(found & (findings.confidence < _BEYOND_DOUBT))
     if not len(rows) or len(frames) <= _LEAST_NEIGHBOURS:
         return
-    radius = np.where(found, findings.radius_px(), np.nan)
-    around = sliding_window_view(np.pad(radius, _REACH, constant_values=np.nan), 2 * _REACH + 1)[rows]
-    known = np.isfinite(around)
-    before, after = known[:, :_REACH].sum(axis=1), known[:, _REACH + 1 :].sum(axis=1)
-    middle = np.argsort(around, axis=1)[np.arange(len(rows)), (before + after) // 2] + rows - _REACH
-    rises = (around > radius[rows, None]).astype(int) - (around < radius[rows, None])
-    on_a_slope = rises[:, :_REACH].sum(axis=1) * rises[:, _REACH + 1 :].sum(axis=1) == -before * after
-    spike = (
-        (abs(radius[rows] / radius[middle] - 1) > _SPIKE)
-        & (before + after >= _LEAST_NEIGHBOURS)
-        & ~on_a_slope
-    )
+    size = np.log(np.where(found, findings.radius_px(), np.nan))
+    around = sliding_window_view(np.pad(size, _REACH, constant_values=np.nan), 2 * _REACH + 1)[rows]
+    neighbours = np.isfinite(around).sum(axis=1) - 1
+    middle = np.argsort(around, axis=1)[np.arange(len(rows)), neighbours // 2] + rows - _REACH
+    spike = (abs(size[rows] - size[middle]) > _SPIKE) & (neighbours >= _LEAST_NEIGHBOURS)
     if not spike.any():
         return
-    rows, ellipses = rows[spike], findings.take(middle[spike]).fitted_ellipses()
-    ellipses[:, :, 2] = findings.take(rows).fitted_ellipses()[:, :, 2]
-    answers = place(refiner, pick(frames, rows), ellipses)
-    change = abs(np.log(rays.radius_px(ellipses) / radius[rows]))
-    answers.confidence[:] = np.minimum(findings.confidence[rows], np.exp(-change))
-    findings.put(rows, answers)
+    rows, middle = rows[spike], middle[spike]
+    starts = findings.take(middle).fitted_ellipses()
+    starts[:, :, 2] = findings.take(rows).fitted_ellipses()[:, :, 2]
+    answers = refine(refiner, pick(frames, rows), starts, wanted)
+    again = np.log(np.where(answers.confidence > 0, answers.radius_px(), np.nan))
+    nearer = abs(again - size[middle]) < abs(size[rows] - size[middle])
+    answers.confidence[:] = np.minimum(findings.confidence[rows], np.exp(-abs(again - size[rows])))
+    findings.put(rows[nearer], answers.take(nearer))
