@@ -141,6 +141,26 @@ def test_the_shipped_quantised_locators_are_those_of_the_shipped_weights(tmp_pat
         assert first.ellipses == pytest.approx(second.ellipses, abs=0.8)
 
 
+def test_a_model_whose_locators_have_lost_sight_of_shut_eyes_keeps_the_blinks(tmp_path):
+    import torch
+
+    from isopter.pupil.model import network_path, quantised_path
+    from isopter.training.pupil_networks import load_weights, new_networks, save_network
+
+    folder = shutil.copytree(SHIPPED, tmp_path / "model")
+    for name, network in new_networks(["locator", "locator-large"]).items():
+        load_weights(network, network_path(folder, name))
+        with torch.no_grad():
+            network.head.bias[6] -= 40
+        quantised_path(folder, name).unlink()
+        save_network(network, network_path(folder, name))
+    rng = np.random.default_rng(4)
+    clip = render_video(np.zeros((3, 2)), rng, rig=Rig(160, 128), openness=np.array([1, 0.15, 1]))
+    frames = [frame.pixels for frame in clip]
+    tuned, shipped = (isopter.PupilDetector(model=each).track(frames) for each in (folder, None))
+    assert tuned.blink.tolist() == shipped.blink.tolist() == [False, True, False]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -104,7 +104,11 @@ def _weights(model: Path) -> np.ndarray:
 
 
 def open_model(folder: Path, threads: int) -> Model:
-    """Where a model has no large networks, its quick ones do all the work. Format 1 knows nothing of lids."""
+    """Where a model has no large networks, its quick ones do all the work.
+
+    Shut lids are always read by the shipped locator. No laboratory's labels show them, so fine-tuning would
+    let that skill drift, and format 1 never had it.
+    """
     version = _version(first := _open(folder, "locator", threads, ("1", FORMAT_VERSION)))
     locator = Locator(first, SIDE_PX, 6 if version == "1" else 8)
 
@@ -117,5 +121,7 @@ def open_model(folder: Path, threads: int) -> Model:
     if stored_networks(folder) == NETWORKS:
         large_locator = Locator(_open(folder, "locator-large", threads, (version,)), LARGE_SIDE_PX)
         large_refiner = open_refiner("refiner-large")
-    lid_reader = open_model(SHIPPED, threads).lid_reader if version == "1" else large_locator
+    lid_reader = large_locator
+    if folder != SHIPPED:
+        lid_reader = Locator(_open(SHIPPED, "locator-large", threads, (FORMAT_VERSION,)), LARGE_SIDE_PX)
     return Model(version, locator, large_locator, refiner, large_refiner, lid_reader, _weights(folder))
