@@ -62,7 +62,7 @@ from .plot.pupil import plot_contours as plot_contours
 from .plot.pupil import plot_pupils as plot_pupils
 from .plot.traces import plot_recording as plot_recording
 from .pupil.detector import PupilDetector as PupilDetector
-from .pupil.survey import EyeProfile as EyeProfile
+from .pupil.profile import EyeProfile as EyeProfile
 from .pupillometry.analysis import Pupillometry as Pupillometry
 from .pupillometry.cleaning import CleanedPupil as CleanedPupil
 from .pupillometry.cleaning import clean_pupil as clean_pupil

@@ -175,6 +175,62 @@ def test_two_eyes_are_each_followed_or_refused(detector):
         assert detector.track(frames, eye).center == pytest.approx(center, abs=0.6)
 
 
+def side_by_side(first, second):
+    """Two rendered eyes, each with its own keywords, and their true centres."""
+    count = len(next(iter(first.values())))
+    (left, left_truth), (right, right_truth) = rendered(4, count, **first), rendered(3, count, **second)
+    return np.concatenate([left, right], axis=2), (left_truth.center, right_truth.center + np.array([160, 0]))
+
+
+@pytest.mark.parametrize(
+    "openness",
+    [np.repeat([[1, 0], [0, 1]], 16, axis=1), np.repeat([[1, 1], [0, 1]], [28, 4], axis=1)],
+    ids=["in turn", "one mostly shut"],
+)
+def test_two_eyes_that_are_seldom_open_together_are_two(detector, openness):
+    frames, centers = side_by_side({"openness": openness[0]}, {"openness": openness[1]})
+    for eye, center, shown in zip(detector.survey(frames), centers, openness > 0, strict=True):
+        contours = detector.track(frames, eye)
+        assert contours.found.tolist() == (~contours.blink).tolist() == shown.tolist()
+        assert contours.center[shown] == pytest.approx(center[shown], abs=0.6)
+
+
+def test_pupils_of_very_unlike_size_are_two_eyes(detector):
+    frames, _ = side_by_side({"dilation": np.full(1, 1.5)}, {"dilation": np.full(1, 0.45)})
+    wide, narrow = (eye.diameter_px for eye in detector.survey(frames))
+    assert wide > 2.5 * narrow
+
+
+def test_one_eye_that_moves_far_is_one(detector):
+    frames, _ = rendered(4, 16)
+    moved = [
+        np.pad(frame, ((0, 0), (0, 160) if i < 8 else (160, 0)), "edge") for i, frame in enumerate(frames)
+    ]
+    assert detector.track(moved).found.all()
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_two_eyes_keep_their_names_when_the_head_moves_by_their_distance(detector, live):
+    pair, centers = side_by_side(*[{"openness": np.ones(140)}] * 2)
+    shifts = np.interp(np.arange(140), [95, 125], [0, 160]).astype(int)
+    frames = [np.pad(each, ((0, 0), (x, 160 - x)), "edge") for each, x in zip(pair, shifts, strict=True)]
+    for eye, center in zip(detector.survey(frames), centers, strict=True):
+        follow = detector.tracker(eye)
+        parts = [follow([frame]) for frame in frames] if live else [detector.track(frames, eye)]
+        found = np.concatenate([part.center for part in parts])
+        assert found == pytest.approx(center + np.outer(shifts, [1, 0]), abs=0.8)
+
+
+@pytest.mark.parametrize("zoom", [1, 0.3])
+def test_a_pupil_that_changes_polarity_or_scale_late_is_found_again(detector, zoom):
+    frames, truth = rendered(3, 60)
+    early = [cv2.resize(255 - frame, None, fx=2, fy=2) for frame in frames]
+    matrix = cv2.getRotationMatrix2D(tuple(2 * truth.center[-1]), 0, zoom)
+    late = [cv2.warpAffine(each, matrix, (320, 256), borderMode=cv2.BORDER_REPLICATE) for each in early[52:]]
+    contours = detector.track(early[:52] + [255 - each if zoom == 1 else each for each in late])
+    assert contours.diameter == pytest.approx(2 * truth.diameter * np.repeat([1, zoom], [52, 8]), rel=0.07)
+
+
 def test_the_survey_settles_polarity_and_size(detector):
     frames, truth = rendered(3, 6)
     for images, polarity in ((frames, "dark"), (bright(frames, truth), "bright")):
@@ -260,6 +316,15 @@ def test_a_live_tracker_settles_afresh_when_it_has_long_lost_its_eye(detector):
     assert follow(255 - frames).found.all()
     follow(np.zeros((BLOCK_FRAMES, 128, 160), np.uint8))
     assert follow(frames).diameter == pytest.approx(truth.diameter, rel=0.05)
+
+
+def test_a_live_tracker_of_a_pair_settles_afresh_on_its_own_side(detector):
+    pair, centers = side_by_side(*[{"openness": np.ones(2)}] * 2)
+    for eye, center in zip(detector.survey(255 - pair), centers, strict=True):
+        follow = detector.tracker(eye)
+        for _ in range(BLOCK_FRAMES):
+            follow(pair[:1])
+        assert follow(pair[1:]).center[0] == pytest.approx(center[1], abs=0.6)
 
 
 def test_a_lid_that_always_droops_is_no_part_of_a_blink():

@@ -61,12 +61,9 @@ def _first_frames(batches: Iterator[Batch], complain: Callable[[str], None]) -> 
     return first
 
 
-def _unprofiled(view: EyeView) -> EyeView:
+def _pair_only(view: EyeView) -> EyeView:
     """A camera is often still being aimed in its first frames, so they settle only which side is whose."""
-    if view.profile is None or view.share != (0, 1):
-        return view._replace(profile=None)
-    (left, _, width, _), whole = view.profile.region, view.profile.frame_shape[1]
-    return view._replace(share=(left / whole, (left + width) / whole), profile=None)
+    return view if view.profile and view.profile.other_px else view._replace(profile=None)
 
 
 @contextmanager
@@ -202,8 +199,8 @@ def record_pupils(
             stack.enter_context(closing(device))
             label, rate_hz, batches = f"camera {number}", device.mode.rate_hz, device.batches()
         first = _first_frames(batches, summary.errors.append)
-        views = list(map(_unprofiled, options.views(detector, [image for _, image in first])[0]))
-        trackers, start_s, count = [detector.tracker() for _ in views], first[0][0], 0
+        views = list(map(_pair_only, options.views(detector, [image for _, image in first])[0]))
+        trackers, start_s, count = [detector.tracker(view.profile) for view in views], first[0][0], 0
         outlet = None
         if lsl:
             from isopter.exam.live_outlet import PupilOutlet

@@ -11,8 +11,9 @@ from isopter.pupil.colour import search_stills
 from isopter.pupil.findings import BEST_IOU
 from isopter.pupil.frames import Frames, as_frames
 from isopter.pupil.model import SHIPPED, open_model
+from isopter.pupil.profile import EyeProfile
 from isopter.pupil.refine import MIN_CONFIDENCE, POLARITIES, Wanted
-from isopter.pupil.survey import USUAL_OPENING, EyeProfile, survey
+from isopter.pupil.survey import USUAL_OPENING, survey
 from isopter.pupil.tracking import BLOCK_FRAMES, Tracker, only_eye, track_block
 from isopter.view import View
 

@@ -14,10 +14,10 @@ from isopter.pupil.findings import Findings, departure
 from isopter.pupil.frames import negative
 from isopter.pupil.locate import look_near
 from isopter.pupil.model import Model
+from isopter.pupil.profile import EyeProfile, narrowed
 from isopter.pupil.refine import POLARITIES, Wanted, refine
 from isopter.pupil.search import PLACES, PLAIN, SURE, outline_place, pick, search
 from isopter.pupil.steady import steady
-from isopter.pupil.survey import EyeProfile, narrowed
 
 _OUTLINE_EVERY = 8  # frames; those between start from these
 _SEARCH_EVERY = 16  # frames, where the usual searches find no pupil to trust

@@ -62,6 +62,8 @@ class HardFrames:
             image, corner = view.own_part(frames[row].image)
             contour = contours[row]
             contour = replace(contour, coefficients=transform(contour.coefficients, np.eye(2), -corner))
+            if ((contour.center < 0) | (contour.center > image.shape[1::-1])).any():
+                continue  # the head has carried this eye out of its usual part of the frame
             self._pool.append(HardFrame(frames[row].stem, image, contour, doubt[row], _sketch(image)))
         self._pool = _choose(self._pool, _POOL * self._count)
 

@@ -13,6 +13,8 @@ from isopter.pupil.model import Locator
 _BATCH_PX = 8 * overview.SIDE_PX**2
 _LARGEST_LOG_ODDS = 50
 _BLANK = 2  # grey levels
+_EYE_RADII = 2.5  # of the pupil; odds this near to each other are of one eye
+_EYE_ODDS = 0.5
 
 
 class Sightings(NamedTuple):
@@ -106,3 +108,20 @@ def look_near(
         corners[:, 0] += sizes[:, 0] - 1
     seen.ellipses[..., 2] += corners[:, None]
     return seen
+
+
+def eye_places(locator: Locator, images: Sequence[np.ndarray], side_px: int, radius_px: float) -> np.ndarray:
+    """(n, 2, 2): the two likeliest eyes, open or shut, in images of one shape. NaN unless both show."""
+    answers = _answers(locator, images, side_px)
+    count, _, height, width = answers.shape
+    odds = np.exp(np.minimum(answers[:, 6].reshape(count, -1), _LARGEST_LOG_ODDS))
+    cell_px = np.array(images[0].shape[::-1]) / [width, height]
+    cells = (np.indices((height, width))[::-1].reshape(2, -1).T + 0.5) * cell_px
+    places, believed = np.empty((count, 2, 2)), np.ones(count, bool)
+    for place in range(2):
+        apart = np.linalg.norm(cells - cells[odds.argmax(axis=1), None], axis=2)
+        near = odds * (apart < _EYE_RADII * radius_px + 2 * cell_px.max())
+        believed &= (total := near.sum(axis=1)) > _EYE_ODDS
+        places[:, place] = near @ cells / (total[:, None] + 1e-30)
+        odds -= near
+    return np.where(believed[:, None, None], places, np.nan)

@@ -44,6 +44,7 @@ class Model:
     large_locator: Locator
     refiner: Refiner
     large_refiner: Refiner
+    eye_finder: Locator
     lid_reader: Locator
     confidence_weights: np.ndarray
 
@@ -106,8 +107,8 @@ def _weights(model: Path) -> np.ndarray:
 def open_model(folder: Path, threads: int) -> Model:
     """Where a model has no large networks, its quick ones do all the work.
 
-    Shut lids are always read by the shipped locator. No laboratory's labels show them, so fine-tuning would
-    let that skill drift, and format 1 never had it.
+    Shut eyes are always found and read by the shipped locators. No laboratory's labels show them, so
+    fine-tuning would let that skill drift, and format 1 never had it.
     """
     version = _version(first := _open(folder, "locator", threads, ("1", FORMAT_VERSION)))
     locator = Locator(first, SIDE_PX, 6 if version == "1" else 8)
@@ -121,7 +122,13 @@ def open_model(folder: Path, threads: int) -> Model:
     if stored_networks(folder) == NETWORKS:
         large_locator = Locator(_open(folder, "locator-large", threads, (version,)), LARGE_SIDE_PX)
         large_refiner = open_refiner("refiner-large")
-    lid_reader = large_locator
+    for_lids = [locator, large_locator]
     if folder != SHIPPED:
-        lid_reader = Locator(_open(SHIPPED, "locator-large", threads, (FORMAT_VERSION,)), LARGE_SIDE_PX)
-    return Model(version, locator, large_locator, refiner, large_refiner, lid_reader, _weights(folder))
+        for_lids = [
+            Locator(_open(SHIPPED, name, threads, (FORMAT_VERSION,)), side_px)
+            for name, side_px in LOCATOR_SIDES_PX.items()
+        ]
+    eye_finder, lid_reader = for_lids
+    return Model(
+        version, locator, large_locator, refiner, large_refiner, eye_finder, lid_reader, _weights(folder)
+    )

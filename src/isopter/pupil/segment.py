@@ -15,7 +15,7 @@ from isopter.data.pupils import PupilSeries
 from isopter.data.recording import Eye
 from isopter.errors import InputError
 from isopter.pupil.detector import PupilDetector
-from isopter.pupil.survey import EyeProfile
+from isopter.pupil.profile import EyeProfile
 from isopter.pupil.thinning import track_every
 from isopter.pupil.tracking import BLOCK_FRAMES
 

@@ -1,7 +1,8 @@
 """A first look at a few frames of a video: how many eyes it shows, and what their pupils are like."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from isopter.pupil.colour import cool_irises, rule_out_reflections
 from isopter.pupil.findings import Findings
 from isopter.pupil.frames import as_cool
 from isopter.pupil.model import Model
+from isopter.pupil.pairs import pairs_in
+from isopter.pupil.profile import EyeProfile, between
 from isopter.pupil.refine import Wanted
 from isopter.pupil.search import SURE, from_negatives, look_at, negatives, outline_place, pick, sides_px
 
@@ -20,47 +23,9 @@ _CLEAR_RADIUS_PX = 2  # of a pupil in the locator's view; beside a smaller one, 
 _SECOND_BELIEF = 0.3  # for a further place to be refined, beside one that is believed
 _COSTLY_PX = 160  # a closer look than this goes on to more frames only if it finds something
 _ENOUGH = 4  # frames with a sure pupil; they are looked at this many at a time
-_APART_RADII = 5  # two eyes' pupils are at least this far apart
-_LIKE_SIZE = 2.5  # and differ in size by less than this factor
+_APART_RADII = 3  # two eyes' pupils are at least this far apart
+_LIKE_SIZE = 4.5  # and differ in size by less than this factor
 _STEADY_POLARITY = 0.85  # of the frames
-
-
-@dataclass(frozen=True)
-class EyeProfile:
-    """What stays the same about one eye through a video, as `PupilDetector.survey` found it.
-
-    Attributes
-    ----------
-    region : tuple of int
-        The left, top, width and height of this eye's share of the frame, in pixels.
-    frame_shape : tuple of int
-        The height and width of the frames that were surveyed.
-    center_px, diameter_px
-        The pupil's usual place and size.
-    polarity : str
-        "dark" or "bright", or "auto" if the pupil was seen as both.
-    opening : float
-        The usual gap between the lids, in diameters of the iris.
-    negative : bool
-        Whether the frames are read as negatives, in which a bright pupil is often plainer.
-    cool_iris : bool
-        Whether the frames are in colour and the iris is blue, grey or green, which is read differently.
-    """
-
-    region: tuple[int, int, int, int]
-    frame_shape: tuple[int, int]
-    center_px: tuple[float, float]
-    diameter_px: float
-    polarity: str
-    opening: float
-    negative: bool = False
-    cool_iris: bool = False
-
-
-def narrowed(wanted: Wanted, eye: EyeProfile) -> Wanted:
-    """Without pupils far smaller than this eye's, which only the costliest looks would find."""
-    least, most = wanted.diameter_px
-    return replace(wanted, diameter_px=(max(least, eye.diameter_px / 3), most))
 
 
 def survey_rows(count: int) -> np.ndarray:
@@ -101,9 +66,14 @@ def _sureness(pupils: Sequence[Findings]) -> float:
     return sum(sorted((each.confidence[0] for each in pupils), reverse=True)[:_ENOUGH])
 
 
-def _sample(model: Model, frames: Sequence[np.ndarray], wanted: Wanted, *, negative: bool) -> list[Findings]:
-    """The pupils of those frames that have any, from the widest view that shows them clearly."""
-    rounds, best = -(-len(frames) // _ENOUGH), list[Findings]()
+def _sample(
+    model: Model, frames: Sequence[np.ndarray], wanted: Wanted, *, negative: bool, whole: bool = False
+) -> list[Findings]:
+    """The pupils of those frames that have any, from the widest view that shows them clearly.
+
+    Unless the ``whole`` of them is asked for, a few frames that agree are enough.
+    """
+    rounds, best = 1 if whole else -(-len(frames) // _ENOUGH), list[Findings]()
     for side_px in sides_px(frames[0].shape, wanted)[: 2 if negative else None]:
         pupils: list[Findings] = []
         enough = False
@@ -135,13 +105,46 @@ def _mostly_cool(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> 
     return len(cool_irises(model, voters, wanted, wanted.min_confidence)[0]) >= (2 if len(voters) > 1 else 1)
 
 
-def _profile(findings: Findings, region: tuple[int, int, int, int], shape: tuple[int, int]) -> EyeProfile:
+def _profile(findings: Findings, shape: tuple[int, int]) -> EyeProfile:
     x, y = np.median(findings.fitted_ellipses()[:, :, 2], axis=0).tolist()
     dark = np.mean(findings.contrast > 0)
     polarity = "dark" if dark >= _STEADY_POLARITY else "bright" if 1 - dark >= _STEADY_POLARITY else "auto"
     openings = findings.opening[np.isfinite(findings.opening)]
     opening = float(np.median(openings)) if len(openings) else USUAL_OPENING
+    region = (0, 0, shape[1], shape[0])
     return EyeProfile(region, shape, (x, y), 2 * float(np.median(findings.radius_px())), polarity, opening)
+
+
+def _together(pupils: Sequence[Findings]) -> list[Findings]:
+    """Each eye's pupils, of as many eyes as show them at once in a third of the frames, and in two."""
+    counts = sorted(map(len, pupils))
+    eyes = counts[-max(-(-len(counts) // 3), min(len(counts), 2))]
+    tables = np.array([each.table[:eyes] for each in pupils if len(each) >= eyes])
+    order = _along(Findings(np.concatenate(tables)).ellipses[:, :, 2].reshape(-1, eyes, 2))[1].argsort(axis=1)
+    return [Findings(table) for table in np.take_along_axis(tables, order[:, :, None], axis=1).swapaxes(0, 1)]
+
+
+def _along(places: np.ndarray) -> tuple[int, np.ndarray]:
+    """Of (frames, eyes, 2) places: the axis along which the eyes lie, and their places along it."""
+    return (axis := int(np.ptp(places, axis=1).sum(axis=0).argmax())), places[:, :, axis]
+
+
+def _in_turn(
+    model: Model, frames: Sequence[np.ndarray], wanted: Wanted, seen: Findings, *, negative: bool
+) -> list[Findings]:
+    """The pupils of two eyes of which one is often shut, if there are two and each shows its pupil at all."""
+    few = frames[:: max(len(frames) // _ENOUGH, 1)]
+    pairs = pairs_in(model, few, float(np.median(seen.radius_px())))
+    if 3 * len(pairs := pairs[np.isfinite(pairs[:, 0, 0])]) < len(few):
+        return []
+    places = np.median(
+        np.take_along_axis(pairs, _along(pairs)[1].argsort(axis=1)[:, :, None], axis=1), axis=0
+    )
+    pupils = _sample(model, frames, wanted, negative=negative, whole=True)
+    every = Findings(np.concatenate([each.table for each in (seen, *pupils)]))
+    apart = np.linalg.norm(every.ellipses[:, :, 2] - places[:, None], axis=2)
+    own = (apart < np.linalg.norm(places[1] - places[0]) / 3) & (every.confidence >= SURE)
+    return [every.take(rows) for rows in own] if own.any(axis=1).all() else []
 
 
 def survey(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> tuple[EyeProfile, ...]:
@@ -155,20 +158,19 @@ def survey(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> tuple[
     pupils, negative = _either_way(model, frames, wanted) if frames else ([], False)
     if not pupils:
         return ()
-    counts = sorted(map(len, pupils))
-    eyes = counts[-max(-(-len(counts) // 3), min(len(counts), 2))]  # in a third of the frames, and in two
-    tables = np.array([each.table[:eyes] for each in pupils if len(each) >= eyes])
-    centers = Findings(np.concatenate(tables)).ellipses[:, :, 2].reshape(-1, eyes, 2)
-    axis = int(np.ptp(centers, axis=1).sum(axis=0).argmax())
-    order = centers[:, :, axis].argsort(axis=1)
-    tables = np.take_along_axis(tables, order[:, :, None], axis=1)
-    along = np.median(np.sort(centers[:, :, axis], axis=1), axis=0)
-    height, width = frames[0].shape
-    cuts = [0, *((along[1:] + along[:-1]) / 2).round().astype(int).tolist(), (width, height)[axis]]
-    profiles = []
-    for eye in range(eyes):
-        start, length = cuts[eye], cuts[eye + 1] - cuts[eye]
-        region = (0, start, width, length) if axis else (start, 0, length, height)
-        profile = _profile(Findings(tables[:, eye]), region, (height, width))
-        profiles.append(replace(profile, negative=negative, cool_iris=cool_iris))
-    return tuple(profiles)
+    eyes = _together(pupils)
+    if len(eyes) == 1 < len(frames):
+        eyes = _in_turn(model, frames, wanted, eyes[0], negative=negative) or eyes
+    profiles = [
+        replace(_profile(eye, frames[0].shape), negative=negative, cool_iris=cool_iris) for eye in eyes
+    ]
+    return _sharing_the_frame(profiles)
+
+
+def _sharing_the_frame(eyes: Sequence[EyeProfile]) -> tuple[EyeProfile, ...]:
+    """Cut half-way between the eyes."""
+    axis, (along,) = _along(np.array([[eye.center_px for eye in eyes]]))
+    cuts = [0, *((along[1:] + along[:-1]) / 2).round().astype(int).tolist(), eyes[0].frame_shape[1 - axis]]
+    if len(eyes) == 2:
+        eyes = [replace(eye, other_px=other.center_px) for eye, other in zip(eyes, eyes[::-1], strict=True)]
+    return tuple(between(eye, axis, *ends) for eye, ends in zip(eyes, pairwise(cuts), strict=True))

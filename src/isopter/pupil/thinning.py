@@ -9,8 +9,8 @@ from isopter.contour.interpolation import interpolate
 from isopter.gaze.sampling import GAP_PERIODS
 from isopter.pupil.detector import PupilDetector
 from isopter.pupil.frames import as_frames, pixels
+from isopter.pupil.profile import EyeProfile
 from isopter.pupil.search import pick
-from isopter.pupil.survey import EyeProfile
 
 _PROBES = 16  # on each ring
 _RINGS = np.array([0.6, 1.4])  # inside and outside the contour, as shares of its size

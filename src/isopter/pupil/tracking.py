@@ -1,27 +1,36 @@
 """Video of one eye, in independent blocks or as a live stream."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from isopter.contour.fourier import Contours
 from isopter.errors import InputError
+from isopter.gaze.sampling import runs
 from isopter.pupil.blinks import still_contours, video_contours
 from isopter.pupil.colour import rule_out_reflections
 from isopter.pupil.confidence import discount_glare
 from isopter.pupil.findings import Findings
 from isopter.pupil.follow import Follower, Lock
 from isopter.pupil.frames import Frames, as_cool, as_frames
-from isopter.pupil.locate import look
+from isopter.pupil.locate import look, look_near
 from isopter.pupil.model import Model
+from isopter.pupil.pairs import head_shifts, shifted
+from isopter.pupil.profile import EyeProfile, narrowed
 from isopter.pupil.refine import Wanted
-from isopter.pupil.search import negatives, pick, search
-from isopter.pupil.survey import USUAL_OPENING, EyeProfile, narrowed, survey
+from isopter.pupil.search import PLAIN, negatives, pick, search
+from isopter.pupil.survey import USUAL_OPENING, survey
 
 BLOCK_FRAMES = 128  # `track` carries nothing from one block of frames to the next
 _SEARCH_EVERY = 64  # frames; a mistaken lock cannot outlast this
 _NEARLY = 0.25
+_LONG_LOSS = 4  # frames, which are surveyed afresh
+_VIEWS_DIAMETERS, _BELIEVED = (3, 8), 0.5  # if a view this wide shows a pupil
+_UNLIKE_SIZE = math.log(1.5)
+_SAME_EYE_DIAMETERS = 3
 
 
 def _cut(eye: EyeProfile, frames: Sequence[np.ndarray]) -> tuple[EyeProfile, list[np.ndarray], np.ndarray]:
@@ -46,28 +55,64 @@ def _look_again(
         findings.improve(rows, answers)
 
 
-def _follow(
+def _as_profiled(
     model: Model, wanted: Wanted, eye: EyeProfile, frames: Sequence[np.ndarray], first: int, lock: Lock | None
+) -> tuple[Findings, Lock | None]:
+    """In frames of one shape that show this eye alone. ``first`` is the number of the first."""
+    originals = frames = [as_cool(frame) for frame in frames] if eye.cool_iris else frames
+    sought = wanted
+    if eye.negative:
+        (frames, sought), eye = negatives(frames, wanted), replace(eye, polarity="dark")
+    follower = Follower(model, sought, eye, frames, lock)
+    numbers = np.arange(first, first + len(frames))
+    keys = numbers % _SEARCH_EVERY == _SEARCH_EVERY // 2
+    keys[0] |= lock is None and not keys.any()
+    lock = follower.run(numbers, keys)
+    if eye.negative:
+        _look_again(model, wanted, eye, originals, follower.findings)
+    elif eye.polarity != "bright":
+        rule_out_reflections(frames, follower.findings, wanted)
+    return follower.findings, lock
+
+
+def _changed(
+    model: Model, wanted: Wanted, eye: EyeProfile, frames: Sequence[np.ndarray]
+) -> EyeProfile | None:
+    """Where the pupil was lost: a new profile, if its place plainly shows one of another polarity or size."""
+    few = pick(frames, np.linspace(0, len(frames) - 1, 5, dtype=int)[1:-1])
+    centers = np.tile(eye.center_px, (len(few), 1))
+    views = (
+        look_near(model.locator, few, centers, np.array(each * eye.diameter_px)) for each in _VIEWS_DIAMETERS
+    )
+    if not any((seen.belief > _BELIEVED).any() for seen in views):
+        return None
+    for now in survey(model, few, replace(wanted, min_confidence=max(wanted.min_confidence, PLAIN))):
+        unlike = now.polarity != eye.polarity or abs(np.log(now.diameter_px / eye.diameter_px)) > _UNLIKE_SIZE
+        if unlike and math.dist(now.center_px, eye.center_px) < _SAME_EYE_DIAMETERS * eye.diameter_px:
+            return replace(now, opening=eye.opening)
+    return None
+
+
+def _follow(
+    model: Model,
+    wanted: Wanted,
+    eye: EyeProfile,
+    frames: Sequence[np.ndarray],
+    shifts: np.ndarray,
+    first: int = 0,
+    lock: Lock | None = None,
 ) -> tuple[Contours, Lock | None]:
-    """``first`` is the number of the first frame. A change of the frames' size breaks the lock."""
+    """A change of the frames' size, or of the head's shift, breaks the lock."""
     findings = Findings.empty(len(frames))
-    changes = [row for row in range(len(frames)) if not row or frames[row].shape != frames[row - 1].shape]
-    for start, stop in zip(changes, [*changes[1:], len(frames)], strict=False):
-        local, cut, corner = _cut(eye, frames[start:stop])
-        originals = cut = [as_cool(frame) for frame in cut] if eye.cool_iris else cut
-        sought = wanted
-        if eye.negative:
-            (cut, sought), local = negatives(cut, wanted), replace(local, polarity="dark")
-        follower = Follower(model, sought, local, cut, None if start else lock)
-        numbers = np.arange(first + start, first + stop)
-        keys = numbers % _SEARCH_EVERY == _SEARCH_EVERY // 2
-        keys[0] |= follower.lock is None and not keys.any()
-        lock = follower.run(numbers, keys)
-        if eye.negative:
-            _look_again(model, wanted, local, originals, follower.findings)
-        elif eye.polarity != "bright":
-            rule_out_reflections(cut, follower.findings, wanted)
-        findings.table[start:stop] = follower.findings.table
+    kinds = [(frame.shape, shift) for frame, shift in zip(frames, shifts.tolist(), strict=True)]
+    changes = [row for row in range(len(frames)) if not row or kinds[row] != kinds[row - 1]]
+    for start, stop in pairwise([*changes, len(frames)]):
+        local, cut, corner = _cut(shifted(eye, shifts[start]), frames[start:stop])
+        part, lock = _as_profiled(model, wanted, local, cut, first + start, None if start else lock)
+        for begin, end in zip(*runs(part.confidence < wanted.min_confidence), strict=True):
+            if end - begin >= _LONG_LOSS and (now := _changed(model, wanted, local, cut[begin:end])):
+                part.table[begin:end] = _as_profiled(model, wanted, now, cut[begin:end], 0, None)[0].table
+        findings.table[start:stop] = part.table
         findings.table[start:stop, 2:6:3] += corner
     discount_glare(model, findings)
     return video_contours(findings, eye.opening, wanted.min_confidence), lock
@@ -94,7 +139,7 @@ def track_block(
         eye = only_eye(survey(model, pick(frames, middles), wanted))
     if eye is None:
         return still_contours(Findings.empty(len(frames)), USUAL_OPENING, 1)
-    return _follow(model, wanted, eye, frames, 0, None)[0]
+    return _follow(model, wanted, eye, frames, head_shifts(model, eye, frames))[0]
 
 
 class Tracker:
@@ -106,7 +151,7 @@ class Tracker:
 
     def __init__(self, model: Model, wanted: Wanted, eye: EyeProfile | None) -> None:
         self._model, self._wanted, self._eye = model, wanted, eye
-        self._given, self._frames_seen, self._frames_lost = eye, 0, 0
+        self._given, self._frames_seen, self._frames_lost, self._shift = eye, 0, 0, 0
         self._lock: Lock | None = None
 
     def __call__(self, frames: Frames) -> Contours:
@@ -121,11 +166,22 @@ class Tracker:
             findings = Findings.empty(len(frames))
             findings.opening[:] = look(self._model.lid_reader, frames).opening
             return still_contours(findings, USUAL_OPENING, 1)
+        shifts = head_shifts(self._model, self._eye, frames, self._shift)
+        lock, self._shift = self._lock if shifts[0] == self._shift else None, shifts[-1]
         contours, self._lock = _follow(
-            self._model, self._wanted, self._eye, frames, self._frames_seen, self._lock
+            self._model, self._wanted, self._eye, frames, shifts, self._frames_seen, lock
         )
         self._frames_seen += len(frames)
         self._frames_lost = 0 if contours.found.any() else self._frames_lost + len(frames)
         if self._frames_lost >= BLOCK_FRAMES:  # the camera may show another eye by now
-            self._eye, self._lock, self._frames_lost = self._given, None, 0
+            self._eye, self._lock, self._frames_lost = self._afresh(frames), None, 0
         return contours
+
+    def _afresh(self, frames: Sequence[np.ndarray]) -> EyeProfile | None:
+        """Of a pair, the eye on the given one's side. The camera may have been aimed anew."""
+        if self._given is None or self._given.other_px is None:
+            return self._given
+        if len(eyes := survey(self._model, frames, self._wanted)) != 2:
+            return self._eye
+        self._shift = 0
+        return eyes[any(self._given.region[:2])]

@@ -30,12 +30,13 @@ class Shown(NamedTuple):
 
 def _thumbnail(image: np.ndarray, view: EyeView, contour: Contours) -> str:
     """The contour with its surroundings, or with none all that was searched, as base64."""
-    image, corner = view.own_part(image)
-    whole = np.array(image.shape[1::-1])
     if contour.found[0]:
+        whole = np.array(image.shape[1::-1])
         size = np.minimum(round(max(_VIEW_DIAMETERS * contour.diameter[0], _VIEW_PX / 4)), whole)
-        start = np.clip(contour.center[0] - corner - size / 2, 0, whole - size).astype(int)
-        image, corner = image[start[1] : start[1] + size[1], start[0] : start[0] + size[0]], corner + start
+        corner = np.clip(contour.center[0] - size / 2, 0, whole - size).astype(int)
+        image = image[corner[1] : corner[1] + size[1], corner[0] : corner[0] + size[0]]
+    else:
+        image, corner = view.own_part(image)
     zoom = max(min(_VIEW_PX / max(image.shape[:2]), 1.0), 1 / min(image.shape[:2]))
     image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     moved = transform(contour.coefficients, zoom * np.eye(2), zoom * (0.5 - corner) - 0.5)
