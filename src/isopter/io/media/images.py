@@ -14,7 +14,8 @@ from PIL import Image, UnidentifiedImageError
 
 from isopter.data.frame import has_colour
 from isopter.errors import InputError
-from isopter.io.media.pixels import MAX_FRAME_SIDE_PX, check_frame_size, to_8_bits, to_grey
+from isopter.io.media.levels import to_8_bits
+from isopter.io.media.pixels import MAX_FRAME_SIDE_PX, check_frame_size, to_grey
 from isopter.io.output import whole_file
 from isopter.io.text import check_file
 

@@ -1,6 +1,5 @@
-"""What images and video share: the limit on a frame's size, levels of any depth as 8 bits, and colour."""
+"""What images and video share: the limit on a frame's size, resizing, and colour."""
 
-import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,10 +8,10 @@ import numpy as np
 
 from isopter.data.frame import has_colour
 from isopter.errors import InputError
+from isopter.io.media.levels import Levels, to_8_bits
 
 MAX_FRAME_SIDE_PX = 8192
 MIN_FRAME_SIDE_PX = 8
-_HIGHLIGHT = 8  # glints and hot pixels this much brighter than 99% of the picture may be clipped
 _SAME_SHAPE = 0.01
 _NAMED_SIZES = 3
 
@@ -26,25 +25,6 @@ def check_frame_size(path: Path, width: int, height: int) -> None:
         raise InputError(
             f"{path}: a frame of {width}x{height} px is under the size limit of {MIN_FRAME_SIDE_PX} px a side"
         )
-
-
-def used_range(image: np.ndarray) -> tuple[float, float]:
-    """Black and white. Cameras store 10 or 12 bits in 16, so the file's type does not tell."""
-    step = max(min(image.shape[:2]) // 64, 1)
-    low, bright = np.quantile(image[::step, ::step], [0, 0.99]).tolist()
-    black = low if low < 0 or low > 0.75 * bright else 0.0  # signed data, or a large offset
-    top = float(image.max()) - black
-    span = min(top, _HIGHLIGHT * (bright - black)) or top or 1.0
-    return black, black + 2.0 ** np.ceil(np.log2(span))
-
-
-def to_8_bits(image: np.ndarray, levels: tuple[float, float] | None = None) -> np.ndarray:
-    """An image of any type as uint8, between ``levels`` or over the range that it uses."""
-    if image.dtype == np.uint8:
-        return image
-    values = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
-    black, white = levels or used_range(values)
-    return np.clip((values - black) * (256 / (white - black)), 0, 255).astype(np.uint8)
 
 
 def to_grey(image: np.ndarray) -> np.ndarray:
@@ -71,15 +51,12 @@ class Steady:
 
     def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
         self._path, self._warn = path, warn
-        self._levels = math.inf, -math.inf
+        self._levels = Levels()
         self._sizes: list[tuple[int, int]] = []
         self._count = 0
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
-        if image.dtype != np.uint8:  # the range only widens, so that a blink does not change the scale
-            black, white = used_range(np.nan_to_num(image, posinf=0, neginf=0))
-            self._levels = min(self._levels[0], black), max(self._levels[1], white)
-            image = to_8_bits(image, self._levels)
+        image = self._levels(image)
         height, width = image.shape[:2]
         first_width, first_height = self._sizes[0] if self._sizes else (width, height)
         similar = abs(width * first_height / (height * first_width) - 1) < _SAME_SHAPE
