@@ -1,3 +1,4 @@
+import re
 from fractions import Fraction
 
 import av
@@ -157,6 +158,41 @@ def test_a_change_of_size_keeps_the_frames(tmp_path):
     shapes = [image.shape for _, image in read_video(tmp_path / "a.h264", notes.append)]
     assert shapes == [(48, 64)] * 6 + [(48, 32)] * 3
     assert "frame 3" in notes[0] and "scaled" in notes[0] and "own pixels" in notes[1]
+
+
+def joined(folder, *pictures):
+    """The shapes and the notes of a stream with three frames of each picture."""
+    path, notes = folder / "a.h264", []
+    parts = [encode(path, np.array([each] * 3), "libx264", "yuv420p").read_bytes() for each in pictures]
+    path.write_bytes(b"".join(parts))
+    return [image.shape for _, image in read_video(path, notes.append)], notes
+
+
+def scene(seed=0):
+    coarse = np.random.default_rng(seed).integers(30, 220, (12, 16), np.uint8)
+    return cv2.resize(coarse, (160, 120), interpolation=cv2.INTER_CUBIC)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "scaled", "said"),
+    [
+        (scene(), scene()[20:80, 50:130], False, "cut out"),
+        (scene()[20:80, 50:130], scene(), False, "cut out"),
+        (scene(), scene()[::2, ::2], True, "looks rescaled"),
+        (scene()[::2, ::2], scene(), True, "looks rescaled"),
+        (scene(), scene(1)[:60, :80], True, "assumed to be rescaled.*sizes and positions are wrong"),
+        (scene(), scene()[:60, :80] * 0, True, "assumed to be rescaled"),
+    ],
+)
+def test_a_crop_is_told_from_a_rescale(tmp_path, before, after, scaled, said):
+    shapes, (note,) = joined(tmp_path, before, after)
+    assert shapes == [before.shape] * 3 + [(before if scaled else after).shape] * 3
+    assert re.search(f"frame 3: .*{said}", note)
+
+
+def test_sizes_that_are_not_named_are_still_warned_of(tmp_path):
+    _, notes = joined(tmp_path, *(scene()[:, :width] for width in range(160, 40, -20)))
+    assert len(notes) == 4 and "frame 12: the size keeps changing" in notes[-1]
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mpeg4"), ("a.mkv", "mpeg4")])

@@ -15,7 +15,8 @@ from isopter.data.frame import Frame
 from isopter.errors import InputError
 from isopter.io.media.images import page_count, raw_pages, read_pages
 from isopter.io.media.inputs import Footage, neon_parts, number_of
-from isopter.io.media.pixels import Steady, mostly_colour, to_grey
+from isopter.io.media.pixels import mostly_colour, to_grey
+from isopter.io.media.steady import Steady
 from isopter.io.media.video import frame_count, read_video, sample_video
 
 _AHEAD_BYTES = 128 * 2**20

@@ -19,11 +19,11 @@ from isopter.io.media.decoding import decode, promised_frames
 from isopter.io.media.pixels import (
     MAX_FRAME_SIDE_PX,
     MIN_FRAME_SIDE_PX,
-    Steady,
     check_frame_size,
     mostly_colour,
     resized,
 )
+from isopter.io.media.steady import Steady
 from isopter.io.text import check_file
 
 VIDEO_SUFFIXES = (
