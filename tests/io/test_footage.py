@@ -46,6 +46,58 @@ def test_two_cameras_in_a_folder_are_two_videos_and_a_clock_in_the_names_is_not(
         read(tmp_path / "b", time_s=np.arange(3))
 
 
+GAP = [*range(12), *range(15, 24)]
+
+
+@pytest.mark.parametrize(
+    ("name", "frames", "said"),
+    [
+        (lambda i: f"frame{i}_cam2", GAP, "skip 3 frames, first after frame11_cam2.png"),
+        (lambda i: f"f{i}", [0, 1, 2, 130, 131], "skip 127 frames"),
+        (lambda i: f"f{i}", [0, 1, 2, 10**9], "skip 999,999,997 frames"),
+        (lambda i: f"f{2 * i}", GAP, "steps of 2;"),
+        (lambda i: f"{round(0.6 + i * 0.025, 3)}", GAP, "steps of 0.025;"),
+        (lambda i: f"t{0.6 + i * 0.025:g}s", GAP, "steps of 0.025;"),
+        (lambda i: f"{0.9 + i * 0.01:.2f}", GAP, "steps of 0.01;"),
+        (lambda i: f"{i * 0.025}", GAP, "steps of 0.025;"),
+        (lambda i: f"cam1.{i}", GAP, "skip 3 frames"),
+        (lambda i: f"2024.01.05_{round(i * 100 / 3)}ms", GAP, "skip 3 frames"),
+        (lambda i: f"{1_700_000_000_000_000_000 + i * 20_000_000 + i % 3 * 999_999}", GAP, "skip 3 frames"),
+        (lambda i: f"{GAP.index(i)}_t{i * 20}", GAP, "skip 3 frames"),
+    ],
+)
+def test_the_number_that_rises_gives_the_order_and_the_gaps(tmp_path, name, frames, said):
+    rows, told = read(save(tmp_path, map(name, frames)), rate_hz=50)
+    assert [row[1:] for row in rows] == [
+        (frame, frame / 50, PICTURES[index % 4][0, 0]) for index, frame in enumerate(frames)
+    ]
+    assert said in told
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["t0", "t31", "t62", "t109", "t140"],
+        ["120059960", "120059980", "120100000", "120100020"],
+        ["125959.96", "125959.98", "130000.00", "130000.02"],
+        ["12-00-59.960", "12-00-59.980", "12-01-00.000", "12-01-00.020"],
+        ["cam0_100", "cam0_120", "cam1_101", "cam1_121"],
+        ["1", "2", "3", "1700000000000000000000"],
+    ],
+)
+def test_names_that_count_no_frames_keep_their_order_and_are_warned_of(tmp_path, names):
+    rows, said = read(save(tmp_path, names), rate_hz=50)
+    assert [(row[1], row[3]) for row in rows] == [(i, PICTURES[i % 4][0, 0]) for i in range(len(names))]
+    assert "rises in even steps" in said and "`timestamps`" in said
+
+
+def test_a_camera_s_number_may_come_last(tmp_path):
+    names = [f"f{frame}_cam{camera}" for frame in range(6) for camera in range(2)]
+    first, second, said = read(save(tmp_path, names), rate_hz=10)
+    assert [first[5][:3], second[5][:3]] == [("f#_cam0.png", 5, 0.5), ("f#_cam1.png", 5, 0.5)]
+    assert "read as 2 videos" in said
+
+
 def test_a_deep_stack_keeps_one_scale_through_a_dark_frame(tmp_path):
     ramp = np.arange(24, dtype=np.uint16)[::-1]
     cv2.imwritemulti(

@@ -53,6 +53,12 @@ def test_a_saturated_bright_pupil_keeps_its_edge():
     assert (to_8_bits(image) == image // 16).all()
 
 
+def test_a_small_bright_pupil_on_a_dark_ground_is_not_clipped():
+    pupil = cv2.GaussianBlur((np.hypot(X - 80, Y - 60) < 6).astype(np.float32), (0, 0), 1.5)
+    image = np.random.default_rng(0).poisson(3 + 800 * pupil).astype(np.uint16)
+    assert (to_8_bits(image) == image // 4).all()
+
+
 @pytest.mark.parametrize("offset", [0, 2000])
 @pytest.mark.parametrize("flash", [[100], [1000], [4], [0], [3, 9, 27, 81, 27, 9], [100] * 90])
 @pytest.mark.parametrize("start", [0, 3, 70])

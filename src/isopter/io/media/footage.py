@@ -1,5 +1,6 @@
 """The frames of each kind of footage: all of them in turn, or a sample."""
 
+import itertools
 import math
 import threading
 from collections import deque
@@ -14,7 +15,8 @@ import numpy as np
 from isopter.data.frame import Frame
 from isopter.errors import InputError
 from isopter.io.media.images import page_count, raw_pages, read_pages
-from isopter.io.media.inputs import Footage, neon_parts, number_of
+from isopter.io.media.inputs import Footage, neon_parts
+from isopter.io.media.numbering import frame_numbers
 from isopter.io.media.pixels import mostly_colour, to_grey
 from isopter.io.media.steady import Steady
 from isopter.io.media.video import frame_count, read_video, sample_video
@@ -88,22 +90,14 @@ def _page_frames(path: Path, warn: Tell) -> Iterator[Timed]:
         warn(f"{path}: the file is damaged or cut off; kept the {count:,} frames that could be read")
 
 
-def _sequence_frames(footage: Footage, warn: Tell, complain: Tell, *, fill: bool) -> Iterator[Timed]:
-    """With ``fill``, a number that the names skip is a frame that was dropped."""
-    steps = np.diff([number_of(path) or 0 for path in footage.images])
-    skipped = steps - 1 if fill and len(steps) and steps.min() == 1 == np.median(steps) else 0 * steps
-    if skipped.sum() > len(steps):  # a clock in the names, or another series: no count of frames
-        skipped[:] = 0
-    if skipped.any():
-        after = footage.images[int(np.argmax(skipped > 0))].name
-        warn(f"{footage.path}: the numbers skip {skipped.sum():,} frames, first after {after}; time runs on")
-    for path, dropped in zip(footage.images, [*skipped, 0], strict=True):
+def _sequence_frames(footage: Footage, complain: Tell) -> Iterator[Timed]:
+    for path in footage.images:
         try:
             pixels = next(raw_pages(path))[0]
         except (InputError, OSError) as error:
             pixels = None
             complain(str(error))
-        yield from [(math.nan, pixels), *[(math.nan, None)] * dropped]
+        yield math.nan, pixels
 
 
 def _neon_frames(path: Path, warn: Tell, threads: int) -> Iterator[Timed]:
@@ -169,15 +163,12 @@ def read_frames(
     else:
         if time_s is not None and (total := expected_frames(footage)) not in (None, len(time_s)):
             raise mismatch(f"{total:,}", len(time_s))
-        raw = (
-            _sequence_frames(footage, warn, complain, fill=time_s is None)
-            if footage.images
-            else _page_frames(path, note)
-        )
+        raw = _sequence_frames(footage, complain) if footage.images else _page_frames(path, note)
         steady = Steady(path, warn)
         timed = ((own_s, None if pixels is None else steady(pixels)) for own_s, pixels in raw)
     number, when_s = -1, 0.0
-    for number, (own_s, image) in enumerate(timed):
+    numbers = frame_numbers(footage.images, warn) if footage.images and time_s is None else itertools.count()
+    for number, (own_s, image) in zip(numbers, timed, strict=False):
         if time_s is not None and number == len(time_s):
             raise mismatch(f"over {number:,}", len(time_s))
         when_s = number / rate_hz if rate_hz else own_s if time_s is None else float(time_s[number])

@@ -5,18 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
 from isopter.errors import InputError
-from isopter.io.media.images import image_kind, in_natural_order, is_image, list_files
+from isopter.io.media.images import image_kind, is_image, list_files
+from isopter.io.media.numbering import sequences
 from isopter.io.media.video import VIDEO_SUFFIXES
 from isopter.io.trackers.neon import VideoPart, eye_video_parts, is_neon
 
 # pages: an animation, or a TIFF stack with times. sequence: numbered images with times. images: stills.
 Kind = Literal["video", "neon", "pages", "sequence", "images"]
-_LAST_NUMBER = re.compile(r"\d+(?=\D*$)")
 _THUMBNAIL = re.compile("thumb|poster|preview|cover", re.IGNORECASE)
 
 
@@ -88,32 +87,6 @@ def neon_parts(path: Path) -> list[VideoPart]:
     return []
 
 
-def number_of(path: Path) -> int | None:
-    """The last number in a file's name."""
-    return int(match[0]) if (match := _LAST_NUMBER.search(path.stem)) else None
-
-
-def _grouped(paths: Iterable[Path], numbers: re.Pattern[str]) -> dict[Path, list[Path]]:
-    groups = defaultdict(list)
-    for path in paths:
-        groups[path.with_name(numbers.sub("#", path.stem) + path.suffix.lower())].append(path)
-    return groups
-
-
-def _sequences(images: Iterable[Path]) -> dict[Path, list[Path]]:
-    """Numbered images by the pattern of their names.
-
-    cam0_001 and cam1_001 begin two sequences, since each counts on by one. 001_t16 and 002_t33 are one.
-    """
-    found: dict[Path, list[Path]] = {}
-    for pattern, alike in _grouped(in_natural_order(images), re.compile(r"\d+")).items():
-        parts = _grouped(alike, _LAST_NUMBER)
-        counted = ([number_of(path) or 0 for path in part] for part in parts.values())
-        apart = all(1 in [after - before for before, after in pairwise(numbers)] for numbers in counted)
-        found |= parts if apart else {pattern: alike}
-    return found
-
-
 def _contents(folder: Path, warn: Callable[[str], None]) -> list[Path]:
     files = list_files(folder)
     videos = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()]
@@ -152,14 +125,18 @@ def _as_sequences(
     folder: Path, images: Sequence[Path], warn: Callable[[str], None]
 ) -> dict[Path, list[Path]]:
     """A folder's only sequence has the folder's name."""
-    found = _sequences(images)
-    if not (
-        sequences := {name: paths for name, paths in found.items() if len(paths) > 1 or len(images) == 1}
-    ):
+    found = sequences(images)
+    if not (videos := {name: paths for name, paths in found.items() if len(paths) > 1 or len(images) == 1}):
         raise InputError(f"{folder}: its images are not numbered, so they have no order in time")
-    if strays := [paths[0] for name, paths in found.items() if name not in sequences]:
+    if strays := [paths[0] for name, paths in found.items() if name not in videos]:
         warn(f"{folder}: left out {_some(strays)}, which the numbering does not include")
-    return sequences if len(sequences) > 1 else {folder: sequences.popitem()[1]}
+    if len(videos) == 1:
+        return {folder: videos.popitem()[1]}
+    warn(
+        f"{folder}: its images are read as {len(videos):,} videos ({_some([*videos])}), each from time 0; "
+        "if they are one, number them in one run"
+    )
+    return videos
 
 
 @contextmanager
@@ -191,8 +168,8 @@ def find_footage(
     for (kind, place), paths in groups.items():
         if kind == "images" and timed:
             with _complaining(complain):
-                sequences = _as_sequences(place, [*paths], warn)
-                units += [("sequence", [name], images) for name, images in sequences.items()]
+                videos = _as_sequences(place, [*paths], warn)
+                units += [("sequence", [name], images) for name, images in videos.items()]
         else:
             units.append((kind, list(paths), []))
     items = _items([path for _, paths, _ in units for path in paths])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-_HIGHLIGHT = 8  # what is this much brighter than every broad part of the picture may be clipped
+_HIGHLIGHT = 8  # what is this much brighter than the bulk of the scene may be clipped
 _OFFSET = 0.75  # a picture whose darkest part has this share of its brightest level sits on an offset
 _THIN = 0.1  # of the shorter side
 _FEW_LEVELS = 8
@@ -45,7 +45,8 @@ def _white(black: float, brightest: float) -> float:
 def _content(values: np.ndarray) -> _Content:
     """The levels of the scene, without those of borders, burnt-in text and hot pixels.
 
-    Text and hot pixels are thin, and a border or a box has one level, at an end of the range.
+    Text and hot pixels are thin, and a border or a box has one level, at an end of the range. A small
+    bright pupil is thin too, so the 99th percentile away from the very brightest level also counts.
     """
     step = max(min(values.shape[:2]) // 64, 1)
     sample = values[::step, ::step]
@@ -53,6 +54,8 @@ def _content(values: np.ndarray) -> _Content:
     levels = np.unique(cv2.morphologyEx(sample, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))).tolist()
     blank = len(levels) < _FEW_LEVELS
     low, bright = (levels[0], levels[-1]) if blank else (levels[1], levels[-2])
+    peaks = cv2.dilate((sample == sample.max()).astype(np.uint8), np.ones((3, 3), np.uint8))
+    bright = max(bright, float(np.quantile(np.where(peaks, low, sample), 0.99)))
     darkest = levels[0] if levels[0] >= low - 2 * (bright - low) else low
     black = darkest if darkest < 0 or darkest > _OFFSET * bright else 0.0
     limit = black + _HIGHLIGHT * (bright - black) if bright > black else np.inf
