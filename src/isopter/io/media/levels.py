@@ -46,20 +46,21 @@ def _content(values: np.ndarray) -> _Content:
     """The levels of the scene, without those of borders, burnt-in text and hot pixels.
 
     Text and hot pixels are thin, and a border or a box has one level, at an end of the range. A small
-    bright pupil is thin too, so the 99th percentile away from the very brightest level also counts.
+    bright pupil is thin too, so the 99th percentile counts as well, away from any plateau at the top.
     """
     step = max(min(values.shape[:2]) // 64, 1)
     sample = values[::step, ::step]
     side = int(_THIN * min(sample.shape[:2])) | 1
     levels = np.unique(cv2.morphologyEx(sample, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))).tolist()
-    blank = len(levels) < _FEW_LEVELS
-    low, bright = (levels[0], levels[-1]) if blank else (levels[1], levels[-2])
-    peaks = cv2.dilate((sample == sample.max()).astype(np.uint8), np.ones((3, 3), np.uint8))
-    bright = max(bright, float(np.quantile(np.where(peaks, low, sample), 0.99)))
+    low, bright = (levels[0], levels[-1]) if len(levels) < _FEW_LEVELS else (levels[1], levels[-2])
+    peak = (sample == sample.max()).astype(np.uint8)
+    plateau = cv2.dilate(peak, np.ones((3, 3), np.uint8)) * (peak.sum() > 1)
+    bright = max(bright, float(np.quantile(np.where(plateau, low, sample), 0.99)))
     darkest = levels[0] if levels[0] >= low - 2 * (bright - low) else low
     black = darkest if darkest < 0 or darkest > _OFFSET * bright else 0.0
     limit = black + _HIGHLIGHT * (bright - black) if bright > black else np.inf
     brightest = float(values[values <= limit].max())
+    blank = len(np.unique(sample)) < _FEW_LEVELS
     return _Content(darkest, brightest, Scale(black, _white(black, brightest)), blank)
 
 
