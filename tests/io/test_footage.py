@@ -124,6 +124,23 @@ def test_a_folder_of_videos_leaves_out_its_thumbnails(tmp_path):
     assert units == [[("p2.mp4", 0, 0, 20)], [("p10.MOV", 0, 0, 20)]] and "and 2 more beside" in said
 
 
+def test_thumbnails_are_known_by_name_and_other_stills_are_read_or_named(tmp_path):
+    for name in ("a.mp4", "b.mp4"):
+        with video_writer(tmp_path / name, 10, lossless=True) as write:
+            write(PICTURES[1])
+    *units, said = read(save(tmp_path, ["a.mp4", "recovery"]))
+    assert len(units) == 2 and "a.mp4.png beside" in said and "recovery.png beside" in said
+    *_, stills, said = read(save(tmp_path, ["folder", "B", "uncovered"]))
+    assert [row[0] for row in stills] == ["recovery.png", "uncovered.png"] and "and 2 more beside" in said
+
+
+def test_a_thumbnail_beside_stacks_is_no_video(tmp_path):
+    for name in ("a.tif", "b.tif"):
+        cv2.imwritemulti(tmp_path / name, PICTURES)
+    *units, said = read(save(tmp_path, ["thumbnail"]), rate_hz=10)
+    assert [rows[0][0] for rows in units] == ["a.tif", "b.tif"] and "thumbnail.png beside" in said
+
+
 @pytest.mark.parametrize(
     "text",
     [

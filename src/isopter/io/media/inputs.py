@@ -16,7 +16,9 @@ from isopter.io.trackers.neon import VideoPart, eye_video_parts, is_neon
 
 # pages: an animation, or a TIFF stack with times. sequence: numbered images with times. images: stills.
 Kind = Literal["video", "neon", "pages", "sequence", "images"]
-_THUMBNAIL = re.compile("thumb|poster|preview|cover", re.IGNORECASE)
+_THUMBNAIL = re.compile(
+    r"(?<![a-z])(thumb(nail)?|poster|preview|cover|folder|fanart)s?(?![a-z])|thumb(nail)?$", re.IGNORECASE
+)
 
 
 class Item(NamedTuple):
@@ -87,21 +89,30 @@ def neon_parts(path: Path) -> list[VideoPart]:
     return []
 
 
-def _contents(folder: Path, warn: Callable[[str], None]) -> list[Path]:
+def _contents(folder: Path) -> list[Path]:
     files = list_files(folder)
     videos = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()]
-    recordings, images = list(filter(is_neon, files)), list(filter(is_image, files))
-    stems = {path.stem for path in videos}
-    few = len(images) <= len(videos)
-    beside = [
-        path for path in images if videos and (few or path.stem in stems or _THUMBNAIL.search(path.stem))
-    ]
-    if thumbnails := [path for path in beside if _kind_of_image(path) == "single"]:
-        images = [path for path in images if path not in thumbnails]
-        warn(f"{folder}: left out {_some(thumbnails)} beside the videos; name an image to have it read")
-    if not (found := [*videos, *recordings, *images]):
+    if not (found := [*videos, *filter(is_neon, files), *filter(is_image, files)]):
         raise InputError(f"{folder}: the folder holds no videos or images")
     return found
+
+
+def _without_thumbnails(
+    folder: Path, kinds: dict[Path, Kind], warn: Callable[[str], None]
+) -> dict[Path, Kind]:
+    """Beside videos, an image is one by its name. So are all, if there are no more of them than of videos."""
+    images = [path for path, kind in kinds.items() if kind == "images"]
+    if not (videos := kinds.keys() - images):
+        return kinds
+    names = {name.casefold() for path in videos for name in (path.stem, path.name)}
+    named = {path for path in images if path.stem.casefold() in names or _THUMBNAIL.search(path.stem)}
+    unnamed = set(images) - named if len(images) <= len(videos) else set()
+    kept = set(kinds)
+    for guessed in (named, unnamed):  # told apart, so that a real still is not hidden among the thumbnails
+        if left_out := [path for path in images if path in guessed and _kind_of_image(path) == "single"]:
+            warn(f"{folder}: left out {_some(left_out)} beside the videos; name an image to have it read")
+            kept.difference_update(left_out)
+    return {path: kind for path, kind in kinds.items() if path in kept}
 
 
 def _some(paths: Sequence[Path]) -> str:
@@ -160,10 +171,12 @@ def find_footage(
         with _complaining(complain):
             if not given.exists():
                 raise InputError(f"{given}: no such file or folder")
-            for path in _contents(given, warn) if given.is_dir() and not is_neon(given) else [given]:
+            kinds: dict[Path, Kind] = {}
+            for path in _contents(given) if given.is_dir() and not is_neon(given) else [given]:
                 with _complaining(complain):
-                    kind = _kind(path, timed)
-                    groups[kind, path.parent if kind == "images" else path][path] = None
+                    kinds[path] = _kind(path, timed)
+            for path, kind in _without_thumbnails(given, kinds, warn).items():
+                groups[kind, path.parent if kind == "images" else path][path] = None
     units: list[tuple[Kind, list[Path], list[Path]]] = []
     for (kind, place), paths in groups.items():
         if kind == "images" and timed:

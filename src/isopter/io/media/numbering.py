@@ -50,7 +50,7 @@ def _grouped(
     """By the name with # for each number, or for the one at ``only``."""
     groups = defaultdict(list)
     for path in paths:
-        stem = path.stem
+        stem = path.stem.replace("#", "_")
         for place, match in reversed(list(enumerate(reader.finditer(stem)))):
             if only in (None, place):
                 stem = f"{stem[: match.start()]}#{stem[match.end() :]}"
