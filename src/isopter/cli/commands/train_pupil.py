@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from isopter.cli.batch import Overwrite
-from isopter.cli.console import progress
+from isopter.cli.console import complain, progress
 from isopter.errors import require_extra
 
 
@@ -73,6 +73,13 @@ def command(
             f"held-out IoU: {done.iou_before:.3f} before, {done.iou_after:.3f} after "
             f"({done.held_out} images held out, {done.trained_on} trained on)"
         )
+        if images and round(done.iou_after, 3) < round(done.iou_before, 3):
+            complain(
+                f"fine-tuning made the model worse on the {done.held_out} held-out images, so keep to the "
+                "model that it started from. Check that each label belongs to its image, marks the whole "
+                "pupil and nothing else, and follows the same edge as the others. If they do, label more "
+                "images, or try another `seed`: a few held-out images give a noisy score"
+            )
     elif images:
         print(f"no held-out IoU: {done.trained_on} images are too few to hold one out")
     print(out)
