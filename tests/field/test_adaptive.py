@@ -18,6 +18,8 @@ from isopter import (
     scotoma_field,
 )
 from isopter.field import grid
+from isopter.field.reliability import _clock_shift
+from isopter.gaze.following import Agreement
 from isopter.simulate.observer_traits import draw_observer
 from isopter.stimulus.paths import reach_deg
 
@@ -144,6 +146,16 @@ def test_pattern_sd_leaves_room_for_a_loss_that_is_deeper_or_shallower_to_a_hump
 def test_a_dot_that_comes_back_to_a_searching_eye_is_no_fault_of_the_clocks():
     test, _ = sit(scotoma_field("peripheral", radius_deg=4), 10)
     assert test.result().verdict == "abnormal"
+
+
+@pytest.mark.parametrize("early_s", [-0.3, -0.1, 0.0])
+@pytest.mark.parametrize(("own_height", "blamed"), [(6, False), (2, True)])
+def test_an_early_peak_is_blamed_on_the_clocks_only_without_the_person_s_own(early_s, own_height, blamed):
+    lags_s = np.arange(-40, 41) / 20
+    z = sum(
+        high * np.maximum(1 - abs(lags_s - at) / 0.25, 0) for at, high in [(early_s, 7), (0.4, own_height)]
+    )
+    assert bool(_clock_shift(Agreement(lags_s, z, z, (0.07, 0.9)), z)) == blamed
 
 
 def test_gaze_that_runs_ahead_of_a_closed_loop_is_a_fault_of_the_clocks():

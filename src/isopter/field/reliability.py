@@ -34,7 +34,7 @@ FITTING_EVIDENCE = 5.0
 CLEAR_EVIDENCE = 60.0  # an eye that aims this well with an axis flipped shows the flip in its correlation
 _FLIPS = {(-1, 1): "The horizontal axis is", (1, -1): "The vertical axis is", (-1, -1): "Both axes are"}
 USUAL_LAGS_S = (0.12, 0.42)
-_TRAILING_S = -0.1  # a peak at an earlier lag does not spill over into those
+_SPILL_S = 0.27  # a peak reaches this far into later lags
 LARGEST_OFFSET_DEG = 9.0  # ±5° on each axis, and the error of a poor calibration on top
 
 
@@ -91,10 +91,12 @@ def _clock_shift(agreement: Agreement, z: np.ndarray, least_z: float = CERTAIN_Z
     earliest, latest = agreement.human_lags_s
     if height < least_z or earliest < lag_s < latest:
         return None
-    # One who often loses the dot answers at the usual lag too, and at every longer one. In a closed loop
-    # the dot also comes to where their search has led, and so trails their gaze a little.
-    trails = lag_s < _TRAILING_S and height < CLEAR_Z
-    if (lag_s > latest or trails) and agreement.peak(z, USUAL_LAGS_S)[1] > height / 2:
+    # One who often loses the dot answers at the usual lag too, and at every longer one.
+    if lag_s > latest and agreement.peak(z, USUAL_LAGS_S)[1] > height / 2:
+        return None
+    # In a closed loop the dot also comes to where their search has led: a second peak, before their own.
+    own_s = max(lag_s + _SPILL_S, USUAL_LAGS_S[0]), latest
+    if lag_s < earliest and height < CLEAR_Z and agreement.peak(z, own_s)[1] > 0.6 * height:
         return None
     order = "before" if lag_s < 0 else "after"
     return f"gaze moves {abs(lag_s):.2f} s {order} the target, where a person follows after about 0.2 s"
