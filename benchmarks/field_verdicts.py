@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from fourth_observer import FourthObserver
 from third_observer import ThirdObserver
 
 import isopter
@@ -25,6 +26,7 @@ from isopter.simulate.person import SimulatedPerson
 
 DATA = Path(os.environ.get("ISOPTER_DATA", "../shared/data"))
 OFFSETS_DB = (0, 4, -4)
+OBSERVERS = {"third": ThirdObserver, "fourth": FourthObserver}
 X, Y = grid.locations_deg().T
 CENTRAL_16 = np.flatnonzero((np.abs(X) < 12) & (np.abs(Y) < 12))
 # Each case with its share of --eyes.
@@ -72,7 +74,7 @@ def run(task, seed, family, protocol):
     rng = np.random.default_rng([seed, list(CASES).index(case), index, OFFSETS_DB.index(offset_db)])
     field = true_field(case, index, seed, rng)
     open_eye = case if case in ("other", "both") else "tested"
-    observer = ThirdObserver if family == "third" else partial(SimulatedPerson, family=family)
+    observer = OBSERVERS.get(family, partial(SimulatedPerson, family=family))
     person = observer(field, rng, dot_offset_db=offset_db, open_eye=open_eye)
     test = isopter.AdaptiveTest(eye=field.eye, age=field.age_years, seed=index, protocol=protocol)
     slowest_s = 0.0
@@ -181,7 +183,7 @@ def main():
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--family", choices=["third", "held_out", "fitting"], default="third")
+    parser.add_argument("--family", choices=[*OBSERVERS, "held_out", "fitting"], default="third")
     parser.add_argument("--protocol", choices=["standard", "thorough"], default="standard")
     parser.add_argument("--out", type=Path, help="a table of every eye")
     asked = parser.parse_args()
