@@ -14,7 +14,7 @@ from isopter.io.media.video import read_video
 from isopter.pupil.blinks import video_contours
 from isopter.pupil.findings import Findings
 from isopter.pupil.frames import to_grey
-from isopter.pupil.tracking import BLOCK_FRAMES
+from isopter.pupil.tracking import BLOCK_FRAMES, FORGOTTEN_AFTER
 from isopter.simulate.eyes.video import Rig, render_video
 
 
@@ -261,7 +261,7 @@ def test_a_light_reflex_during_a_blink_is_not_cut_out(detector):
 
 def test_blocks_are_independent_and_may_change_size(detector):
     frames, _ = rendered(6, 10)
-    frames = [*frames] * 14
+    frames = [*frames] * (BLOCK_FRAMES // 10 + 2)
     frames[-5:] = [cv2.resize(frame, None, fx=2, fy=2) for frame in frames[-5:]]
     (eye,) = detector.survey(frames)
     whole, last = detector.track(frames, eye), detector.track(frames[BLOCK_FRAMES:], eye)
@@ -314,7 +314,7 @@ def test_a_live_tracker_settles_afresh_when_it_has_long_lost_its_eye(detector):
     frames, truth = rendered(7, 2)
     follow = detector.tracker()
     assert follow(255 - frames).found.all()
-    follow(np.zeros((BLOCK_FRAMES, 128, 160), np.uint8))
+    follow(np.zeros((FORGOTTEN_AFTER, 128, 160), np.uint8))
     assert follow(frames).diameter == pytest.approx(truth.diameter, rel=0.05)
 
 
@@ -322,7 +322,7 @@ def test_a_live_tracker_of_a_pair_settles_afresh_on_its_own_side(detector):
     pair, centers = side_by_side(*[{"openness": np.ones(2)}] * 2)
     for eye, center in zip(detector.survey(255 - pair), centers, strict=True):
         follow = detector.tracker(eye)
-        for _ in range(BLOCK_FRAMES):
+        for _ in range(FORGOTTEN_AFTER):
             follow(pair[:1])
         assert follow(pair[1:]).center[0] == pytest.approx(center[1], abs=0.6)
 

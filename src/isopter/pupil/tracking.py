@@ -20,14 +20,15 @@ from isopter.pupil.locate import look, look_near
 from isopter.pupil.model import Model
 from isopter.pupil.pairs import head_shifts, shifted
 from isopter.pupil.profile import EyeProfile, narrowed
-from isopter.pupil.refine import Wanted
+from isopter.pupil.refine import Wanted, refine
 from isopter.pupil.search import PLAIN, negatives, pick, search
 from isopter.pupil.survey import USUAL_OPENING, survey
 
-BLOCK_FRAMES = 128  # `track` carries nothing from one block of frames to the next
+BLOCK_FRAMES = 256  # `track` carries nothing from one block of frames to the next
+FORGOTTEN_AFTER = 128  # frames with no pupil, in a live stream
 _SEARCH_EVERY = 64  # frames; a mistaken lock cannot outlast this
 _NEARLY = 0.25
-_LONG_LOSS = 4  # frames, which are surveyed afresh
+_LONG_LOSS, _PROBE_EVERY = 4, 32  # frames, which are surveyed afresh
 _VIEWS_DIAMETERS, _BELIEVED = (3, 8), 0.5  # if a view this wide shows a pupil
 _UNLIKE_SIZE = math.log(1.5)
 _SAME_EYE_DIAMETERS = 3
@@ -79,16 +80,23 @@ def _changed(
     model: Model, wanted: Wanted, eye: EyeProfile, frames: Sequence[np.ndarray]
 ) -> EyeProfile | None:
     """Where the pupil was lost: a new profile, if its place plainly shows one of another polarity or size."""
-    few = pick(frames, np.linspace(0, len(frames) - 1, 5, dtype=int)[1:-1])
-    centers = np.tile(eye.center_px, (len(few), 1))
-    views = (
-        look_near(model.locator, few, centers, np.array(each * eye.diameter_px)) for each in _VIEWS_DIAMETERS
-    )
-    if not any((seen.belief > _BELIEVED).any() for seen in views):
+
+    def unlike(polarity: str, diameter_px: float) -> bool:
+        return polarity != eye.polarity or abs(math.log(diameter_px / eye.diameter_px)) > _UNLIKE_SIZE
+
+    few = frames[min(len(frames), _PROBE_EVERY) // 2 :: _PROBE_EVERY]
+    views, widths_px = [*few] * 2, np.repeat(_VIEWS_DIAMETERS, len(few)) * eye.diameter_px
+    seen = look_near(model.locator, views, np.array([eye.center_px]), widths_px)
+    if not (believed := np.flatnonzero(seen.belief[:, 0] > _BELIEVED)).size:
+        return None
+    hints = refine(model.refiner, pick(views, believed), seen.ellipses[believed, 0], wanted)
+    hint = hints.take([int(hints.confidence.argmax())])
+    polarity = "dark" if hint.contrast[0] > 0 else "bright"
+    if hint.confidence[0] < wanted.min_confidence or not unlike(polarity, 2 * hint.radius_px()[0]):
         return None
     for now in survey(model, few, replace(wanted, min_confidence=max(wanted.min_confidence, PLAIN))):
-        unlike = now.polarity != eye.polarity or abs(np.log(now.diameter_px / eye.diameter_px)) > _UNLIKE_SIZE
-        if unlike and math.dist(now.center_px, eye.center_px) < _SAME_EYE_DIAMETERS * eye.diameter_px:
+        near = math.dist(now.center_px, eye.center_px) < _SAME_EYE_DIAMETERS * eye.diameter_px
+        if near and unlike(now.polarity, now.diameter_px):
             return replace(now, opening=eye.opening)
     return None
 
@@ -173,7 +181,7 @@ class Tracker:
         )
         self._frames_seen += len(frames)
         self._frames_lost = 0 if contours.found.any() else self._frames_lost + len(frames)
-        if self._frames_lost >= BLOCK_FRAMES:  # the camera may show another eye by now
+        if self._frames_lost >= FORGOTTEN_AFTER:  # the camera may show another eye by now
             self._eye, self._lock, self._frames_lost = self._afresh(frames), None, 0
         return contours
 
