@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from isopter.field import grid, indices
+from isopter.field import grid, headline, indices
 from isopter.field.patterns import PATTERNS, classify, commonest, pattern_of_loss
 
 X, Y = grid.locations_deg().T
@@ -102,3 +102,8 @@ def test_stages():
     fields[2, rim[:3]], fields[3, rim[:1]], fields[4, rim[:3]] = -6, -11, [-6, -6, -11]
     stages = [indices.STAGES[index] for index in indices.stage_of(fields)]
     assert stages == ["normal", "suspect", "suspect", "suspect", "early", "moderate", "severe"]
+
+
+def test_nasal_loss_on_both_sides_of_the_horizontal_is_no_step():
+    assert "step in the upper" in headline.describe("nasal step", (X < -18) & (Y > 0), "right")
+    assert "step" not in headline.describe("nasal step", (X < -18) + 0.1, "right")

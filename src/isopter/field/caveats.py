@@ -37,7 +37,8 @@ def within_evidence(
     depth_db = estimate.detectable_loss_db or float(
         np.ceil(max(-scale.needed_db(np.array(contrasts[1]), grid.locations_deg()[tested], age).min(), 1))
     )
-    reason = f"{estimate.reason}; {extent}, where a loss of {depth_db:.0f} dB or more could have been found."
+    found = f"a loss of {depth_db:.0f} dB or more could have been found"
+    reason = f"{estimate.reason}; {extent}, at most of which {found}."
     return estimate.model_copy(update={"reason": reason, "detectable_loss_db": depth_db})
 
 

@@ -7,6 +7,7 @@ from isopter.data.result import Pattern
 from isopter.field import grid
 
 _MOST = 0.8  # of a loss lies in a half for it to be named
+_BOTH_HALVES = "in both halves of the field"
 _NAMES: dict[Pattern, str] = {
     "central": "Central loss",
     "peripheral": "Peripheral loss",
@@ -29,15 +30,14 @@ def where(loss: np.ndarray, eye: Eye | None) -> str:
         side += " (temporal)" if side == eye else " (nasal)"
     if height or side:
         return f"in the {f'{height} {side}'.strip()} field"
-    return (
-        "around the centre"
-        if share @ (np.hypot(x_deg, y_deg) < 13) >= _MOST
-        else "in both halves of the field"
-    )
+    return "around the centre" if share @ (np.hypot(x_deg, y_deg) < 13) >= _MOST else _BOTH_HALVES
 
 
 def describe(pattern: Pattern, loss: np.ndarray, eye: Eye | None) -> str:
     """As "Arcuate loss in the upper field"."""
     if pattern in ("central", "peripheral"):
         return _NAMES[pattern]
-    return f"{_NAMES.get(pattern, 'Loss')} {where(loss, eye)}"
+    place = where(loss, eye)
+    if pattern == "nasal step" and place == _BOTH_HALVES:  # a step is a difference between them
+        return f"Nasal loss {place}"
+    return f"{_NAMES.get(pattern, 'Loss')} {place}"
