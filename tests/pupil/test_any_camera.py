@@ -290,9 +290,11 @@ def test_real_daylight_is_dropped_only_under_the_window(detector, data):
     assert np.delete(found, np.s_[203:262]).mean() >= 0.995
 
 
-def test_real_daylight_has_few_spikes(detector, data):
+def test_real_daylight_has_few_spikes_and_whole_blinks(detector, data):
     frames = [frame for _, frame in read_video(data / "eyes/video/daylight.mp4", print, colour=True)]
-    around = sliding_window_view(detector.track(frames).diameter, 7)
+    contours = detector.track(frames)
+    assert np.flatnonzero(contours.blink).tolist() == [*range(460, 467), *range(634, 637)]
+    around = sliding_window_view(contours.diameter, 7)
     around = around[np.isfinite(around[:, 3])]
     assert (abs(around[:, 3] / np.nanmedian(around, axis=1) - 1) > 0.1).sum() <= 0.005 * len(frames)
 

@@ -97,6 +97,8 @@ class Follower:
             better = (answers.confidence > self.findings.confidence[rows]) | afresh & (
                 answers.confidence > PLAIN
             )
+            missed = answers.confidence < self.wanted.min_confidence  # the refiner reads lids around a pupil
+            answers.opening[missed] = self.findings.opening[rows[missed]]
             self.findings.put(rows[better], answers.take(better))
 
     def _not_as_surveyed(self, rows: np.ndarray) -> np.ndarray:
