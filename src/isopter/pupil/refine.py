@@ -18,6 +18,7 @@ _PASSES = 4
 _SETTLED = 0.1  # in radii: after a smaller move than this, another pass gains nothing
 _HOPELESS = 0.08
 _SMALLEST_DIAMETER_PX = 3
+_ALL_BUT_THE_PLACE = np.r_[1, 0, 0, np.ones(2 * rays.RADIAL_MODES - 2)] * 1e5  # a stiffness
 _INSIDE, _OUTSIDE = np.searchsorted(rays.RADII, [0.72, 1.25])
 _AREAS = (rays.RADII * np.gradient(rays.RADII))[rays.RADII < 0.97]  # of the rings inside the ellipse
 _AREAS /= _AREAS.sum() * rays.RAYS / 2
@@ -48,13 +49,15 @@ def _outshone(samples: np.ndarray, contrast: np.ndarray) -> np.ndarray:
     return (inside > limit[:, None, None]).sum(axis=2) @ _AREAS
 
 
-def _one_pass(refiner: Refiner, images: Sequence[np.ndarray], ellipses: np.ndarray) -> Findings:
+def _one_pass(
+    refiner: Refiner, images: Sequence[np.ndarray], ellipses: np.ndarray, held: np.ndarray | float = 0.0
+) -> Findings:
     samples = rays.sample_rays(images, ellipses)
     features = rays.ray_features(samples[:, : refiner.reach])
     radii, weights, stiffness, confidence, visible, *lids = refiner.network.run(None, {"features": features})
     opening = np.maximum(lids[0], 0) if lids else visible * np.nan
     contrast = np.vecdot(weights, np.sign(features[_OUTSIDE] - features[_INSIDE]).T)
-    series = rays.fit_radii(radii, weights.astype(float), stiffness)
+    series = rays.fit_radii(radii, weights.astype(float), stiffness + held)
     glare = np.maximum(_outshone(samples, contrast) - (1 - visible), 0)  # a lid may be as bright
     return Findings.of(ellipses, (series, stiffness, weights), glare, confidence, visible, opening, contrast)
 
@@ -80,3 +83,10 @@ def refine(refiner: Refiner, images: Sequence[np.ndarray], guesses: np.ndarray, 
         guesses = findings.take(rows).fitted_ellipses()
     findings.confidence[~wanted.allows(findings)] = 0
     return findings
+
+
+def place(refiner: Refiner, images: Sequence[np.ndarray], ellipses: np.ndarray) -> Findings:
+    """Move ellipses onto the edge, with their size and shape held."""
+    moved = ellipses.copy()
+    moved[:, :, 2] = _one_pass(refiner, images, ellipses, _ALL_BUT_THE_PLACE).fitted_ellipses()[:, :, 2]
+    return _one_pass(refiner, images, moved, _ALL_BUT_THE_PLACE)
