@@ -21,6 +21,7 @@ from isopter.pupil.tracking import BLOCK_FRAMES
 
 Region = tuple[int, int, int, int]  # x, y, width, height
 _BLOCK_BYTES = 160 * 2**20
+_LARGE_BYTES = 2**17  # such frames are slow to decode, and cores share them better in shorter blocks
 _MAX_HELD_BYTES = 512 * 2**20  # of the frames between two that are segmented
 _KEYS = 16  # segmented frames in a block, at least
 
@@ -131,7 +132,8 @@ def _blocks(frames: Iterator[Frame], every: int) -> Iterator[tuple[list[Frame], 
         if every > 1 and every * frame.image.size > _MAX_HELD_BYTES:
             most = max(_MAX_HELD_BYTES // frame.image.size, 1)
             raise InputError(f"at this frame size the limit of `every` is {most}")
-        full = len(block) >= max(BLOCK_FRAMES, _KEYS * every) or size >= _BLOCK_BYTES
+        usual = BLOCK_FRAMES // 2 if frame.image.size > _LARGE_BYTES else BLOCK_FRAMES
+        full = len(block) >= max(usual, _KEYS * every) or size >= _BLOCK_BYTES
         if full and len(block) % every == 0:
             yield [*block, frame] if every > 1 else block, len(block)
             block, size = [], 0
