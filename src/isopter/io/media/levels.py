@@ -10,6 +10,7 @@ import numpy as np
 _HIGHLIGHT = 8  # what is this much brighter than the bulk of the scene may be clipped
 _OFFSET = 0.75  # a picture whose darkest part has this share of its brightest level sits on an offset
 _THIN = 0.1  # of the shorter side
+_FRINGE = np.ones((5, 5), np.uint8)  # of smoothed text
 _FEW_LEVELS = 8
 _TOO_WIDE = 4  # times the range that a frame would have on its own
 _BLINK_FRAMES = 60
@@ -53,13 +54,14 @@ def _content(values: np.ndarray) -> _Content:
     side = int(_THIN * min(sample.shape[:2])) | 1
     levels = np.unique(cv2.morphologyEx(sample, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))).tolist()
     low, bright = (levels[0], levels[-1]) if len(levels) < _FEW_LEVELS else (levels[1], levels[-2])
-    peak = (sample == sample.max()).astype(np.uint8)
-    plateau = cv2.dilate(peak, np.ones((3, 3), np.uint8)) * (peak.sum() > 1)
-    bright = max(bright, float(np.quantile(np.where(plateau, low, sample), 0.99)))
+    peak = (values == values.max()).astype(np.uint8)
+    plateau = cv2.dilate(peak, _FRINGE) > 0 if np.count_nonzero(peak) > 1 else np.zeros(peak.shape, bool)
+    bright = max(bright, float(np.quantile(np.where(plateau[::step, ::step], low, sample), 0.99)))
     darkest = levels[0] if levels[0] >= low - 2 * (bright - low) else low
     black = darkest if darkest < 0 or darkest > _OFFSET * bright else 0.0
     limit = black + _HIGHLIGHT * (bright - black) if bright > black else np.inf
-    brightest = float(values[values <= limit].max())
+    clipped = values > limit
+    brightest = float(values.max(where=~(clipped | plateau & clipped.any()), initial=min(bright, limit)))
     blank = len(np.unique(sample)) < _FEW_LEVELS
     return _Content(darkest, brightest, Scale(black, _white(black, brightest)), blank)
 
