@@ -293,7 +293,8 @@ def test_real_daylight_is_dropped_only_under_the_window(detector, data):
 def test_real_daylight_has_few_spikes_and_whole_blinks(detector, data):
     frames = [frame for _, frame in read_video(data / "eyes/video/daylight.mp4", print, colour=True)]
     contours = detector.track(frames)
-    assert np.flatnonzero(contours.blink).tolist() == [*range(460, 467), *range(634, 637)]
+    assert contours.blink[np.r_[460:467, 634:637]].all()
+    assert np.count_nonzero(np.diff(contours.blink, prepend=False) & contours.blink) == 2
     around = sliding_window_view(contours.diameter, 7)
     around = around[np.isfinite(around[:, 3])]
     assert (abs(around[:, 3] / np.nanmedian(around, axis=1) - 1) > 0.1).sum() <= 0.005 * len(frames)

@@ -1,6 +1,5 @@
 """Video of one eye, in independent blocks or as a live stream."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -11,27 +10,25 @@ from isopter.contour.fourier import Contours
 from isopter.errors import InputError
 from isopter.gaze.sampling import runs
 from isopter.pupil.blinks import still_contours, video_contours
+from isopter.pupil.change import changed
 from isopter.pupil.colour import rule_out_reflections
 from isopter.pupil.confidence import discount_glare
 from isopter.pupil.findings import Findings
 from isopter.pupil.follow import Follower, Lock
 from isopter.pupil.frames import Frames, as_cool, as_frames
-from isopter.pupil.locate import look, look_near
+from isopter.pupil.locate import look
 from isopter.pupil.model import Model
 from isopter.pupil.pairs import head_shifts, shifted
 from isopter.pupil.profile import EyeProfile, narrowed
-from isopter.pupil.refine import Wanted, refine
-from isopter.pupil.search import PLAIN, negatives, pick, search
+from isopter.pupil.refine import Wanted
+from isopter.pupil.search import negatives, pick, search
 from isopter.pupil.survey import USUAL_OPENING, survey
 
 BLOCK_FRAMES = 256  # `track` carries nothing from one block of frames to the next
 FORGOTTEN_AFTER = 128  # frames with no pupil, in a live stream
 _SEARCH_EVERY = 64  # frames; a mistaken lock cannot outlast this
 _NEARLY = 0.25
-_LONG_LOSS, _PROBE_EVERY = 4, 32  # frames, which are surveyed afresh
-_VIEWS_DIAMETERS, _BELIEVED = (3, 8), 0.5  # if a view this wide shows a pupil
-_UNLIKE_SIZE = math.log(1.5)
-_SAME_EYE_DIAMETERS = 3
+_LONG_LOSS = 4  # frames, which are surveyed afresh
 
 
 def _cut(eye: EyeProfile, frames: Sequence[np.ndarray]) -> tuple[EyeProfile, list[np.ndarray], np.ndarray]:
@@ -76,31 +73,6 @@ def _as_profiled(
     return follower.findings, lock
 
 
-def _changed(
-    model: Model, wanted: Wanted, eye: EyeProfile, frames: Sequence[np.ndarray]
-) -> EyeProfile | None:
-    """Where the pupil was lost: a new profile, if its place plainly shows one of another polarity or size."""
-
-    def unlike(polarity: str, diameter_px: float) -> bool:
-        return polarity != eye.polarity or abs(math.log(diameter_px / eye.diameter_px)) > _UNLIKE_SIZE
-
-    few = frames[min(len(frames), _PROBE_EVERY) // 2 :: _PROBE_EVERY]
-    views, widths_px = [*few] * 2, np.repeat(_VIEWS_DIAMETERS, len(few)) * eye.diameter_px
-    seen = look_near(model.locator, views, np.array([eye.center_px]), widths_px)
-    if not (believed := np.flatnonzero(seen.belief[:, 0] > _BELIEVED)).size:
-        return None
-    hints = refine(model.refiner, pick(views, believed), seen.ellipses[believed, 0], wanted)
-    hint = hints.take([int(hints.confidence.argmax())])
-    polarity = "dark" if hint.contrast[0] > 0 else "bright"
-    if hint.confidence[0] < wanted.min_confidence or not unlike(polarity, 2 * hint.radius_px()[0]):
-        return None
-    for now in survey(model, few, replace(wanted, min_confidence=max(wanted.min_confidence, PLAIN))):
-        near = math.dist(now.center_px, eye.center_px) < _SAME_EYE_DIAMETERS * eye.diameter_px
-        if near and unlike(now.polarity, now.diameter_px):
-            return replace(now, opening=eye.opening)
-    return None
-
-
 def _follow(
     model: Model,
     wanted: Wanted,
@@ -118,7 +90,7 @@ def _follow(
         local, cut, corner = _cut(shifted(eye, shifts[start]), frames[start:stop])
         part, lock = _as_profiled(model, wanted, local, cut, first + start, None if start else lock)
         for begin, end in zip(*runs(part.confidence < wanted.min_confidence), strict=True):
-            if end - begin >= _LONG_LOSS and (now := _changed(model, wanted, local, cut[begin:end])):
+            if end - begin >= _LONG_LOSS and (now := changed(model, wanted, local, cut[begin:end])):
                 part.table[begin:end] = _as_profiled(model, wanted, now, cut[begin:end], 0, None)[0].table
         findings.table[start:stop] = part.table
         findings.table[start:stop, 2:6:3] += corner
