@@ -16,7 +16,7 @@ from isopter.pupil.locate import look_near
 from isopter.pupil.model import Model
 from isopter.pupil.profile import EyeProfile, narrowed
 from isopter.pupil.refine import POLARITIES, Wanted, refine
-from isopter.pupil.search import PLACES, PLAIN, SURE, outline_place, pick, search
+from isopter.pupil.search import PLACES, PLAIN, SURE, nearest, outline_place, pick, search
 from isopter.pupil.steady import steady
 
 _OUTLINE_EVERY = 8  # frames; those between start from these
@@ -67,8 +67,7 @@ class Follower:
         trusted = np.flatnonzero(self.findings.confidence >= self._enough)
         if not len(trusted):
             return None if self.lock is None else np.repeat(self.lock.ellipse[None], len(rows), axis=0)
-        nearest = np.searchsorted((trusted[1:] + trusted[:-1]) / 2, rows)
-        return self.findings.take(trusted).fitted_ellipses()[nearest]
+        return self.findings.take(trusted).fitted_ellipses()[nearest(trusted, rows)]
 
     def _doubt_odd_polarity(self, answers: Findings) -> None:
         odd = answers.contrast * POLARITIES[self.eye.polarity] < 0

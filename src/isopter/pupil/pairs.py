@@ -9,7 +9,7 @@ from isopter.pupil.locate import eye_places
 from isopter.pupil.model import Model
 from isopter.pupil.overview import SIDE_PX
 from isopter.pupil.profile import EyeProfile, between
-from isopter.pupil.search import pick
+from isopter.pupil.search import nearest, pick
 
 _RADIUS_PX = 2.5  # of a pupil in the locator's view
 _WIDEST_PX = 256
@@ -57,7 +57,7 @@ def head_shifts(model: Model, eye: EyeProfile, frames: Sequence[np.ndarray], bef
     rest = rows[moving & np.isnan(shifts)]
     shifts[rest] = _shifts_seen(model, eye, frames, rest)
     known = rows[np.isfinite(shifts)]
-    return shifts[known[np.searchsorted((known[1:] + known[:-1]) / 2, rows)]].astype(int)
+    return shifts[known[nearest(known, rows)]].astype(int)
 
 
 def shifted(eye: EyeProfile, shift_px: int) -> EyeProfile:

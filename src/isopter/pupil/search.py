@@ -32,6 +32,11 @@ def pick(images: Sequence[np.ndarray], rows: np.ndarray) -> list[np.ndarray]:
     return [images[row] for row in rows.tolist()]
 
 
+def nearest(known: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each of ``rows``, the place in the sorted ``known`` rows of the nearest one."""
+    return np.searchsorted((known[1:] + known[:-1]) / 2, rows)
+
+
 def outline(model: Model, images: Sequence[np.ndarray], proposals: np.ndarray, wanted: Wanted) -> Findings:
     """By the quick refiner, and by both where that is not easy."""
     answers = refine(model.refiner, images, proposals, wanted)

@@ -99,9 +99,13 @@ def _either_way(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> t
     return (bright, True) if _sureness(bright) > _sureness(pupils) else (pupils, False)
 
 
+def _few(frames: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+    return frames[:: max(len(frames) // _ENOUGH, 1)]
+
+
 def _mostly_cool(model: Model, frames: Sequence[np.ndarray], wanted: Wanted) -> bool:
     """Whether the iris is so in two of a few frames, or in the only one."""
-    voters = frames[:: max(len(frames) // _ENOUGH, 1)]
+    voters = _few(frames)
     return len(cool_irises(model, voters, wanted, wanted.min_confidence)[0]) >= (2 if len(voters) > 1 else 1)
 
 
@@ -120,8 +124,8 @@ def _together(pupils: Sequence[Findings]) -> list[Findings]:
     counts = sorted(map(len, pupils))
     eyes = counts[-max(-(-len(counts) // 3), min(len(counts), 2))]
     tables = np.array([each.table[:eyes] for each in pupils if len(each) >= eyes])
-    order = _along(Findings(np.concatenate(tables)).ellipses[:, :, 2].reshape(-1, eyes, 2))[1].argsort(axis=1)
-    return [Findings(table) for table in np.take_along_axis(tables, order[:, :, None], axis=1).swapaxes(0, 1)]
+    places = Findings(np.concatenate(tables)).ellipses[:, :, 2].reshape(-1, eyes, 2)
+    return [Findings(table) for table in _in_order(tables, places).swapaxes(0, 1)]
 
 
 def _along(places: np.ndarray) -> tuple[int, np.ndarray]:
@@ -129,17 +133,20 @@ def _along(places: np.ndarray) -> tuple[int, np.ndarray]:
     return (axis := int(np.ptp(places, axis=1).sum(axis=0).argmax())), places[:, :, axis]
 
 
+def _in_order(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(frames, eyes, n) values, with each frame's eyes sorted by their places."""
+    return np.take_along_axis(values, _along(places)[1].argsort(axis=1)[:, :, None], axis=1)
+
+
 def _in_turn(
     model: Model, frames: Sequence[np.ndarray], wanted: Wanted, seen: Findings, *, negative: bool
 ) -> list[Findings]:
     """The pupils of two eyes of which one is often shut, if there are two and each shows its pupil at all."""
-    few = frames[:: max(len(frames) // _ENOUGH, 1)]
+    few = _few(frames)
     pairs = pairs_in(model, few, float(np.median(seen.radius_px())))
     if 3 * len(pairs := pairs[np.isfinite(pairs[:, 0, 0])]) < len(few):
         return []
-    places = np.median(
-        np.take_along_axis(pairs, _along(pairs)[1].argsort(axis=1)[:, :, None], axis=1), axis=0
-    )
+    places = np.median(_in_order(pairs, pairs), axis=0)
     pupils = _sample(model, frames, wanted, negative=negative, whole=True)
     every = Findings(np.concatenate([each.table for each in (seen, *pupils)]))
     apart = np.linalg.norm(every.ellipses[:, :, 2] - places[:, None], axis=2)
